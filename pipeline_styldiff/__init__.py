@@ -1,0 +1,27 @@
+"""StyleDiffusion for diffusers: learn a style from one painting, and repaint photos in its strokes."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from .arbitrary.pretrained import ArbitraryStylePipeline
+    from .pretrained import StyleDiffusionPipeline
+    from .sources import load_adm
+    from .style import Style
+
+__all__ = ["ArbitraryStylePipeline", "Style", "StyleDiffusionPipeline", "load_adm"]
+__version__ = "0.1.0"
+
+_MODULES = {
+    "ArbitraryStylePipeline": "arbitrary.pretrained",
+    "Style": "style",
+    "StyleDiffusionPipeline": "pretrained",
+    "load_adm": "sources",
+}
+
+
+def __getattr__(name: str) -> Any:
+    # Importing torch takes seconds, which `styldiff --help` must not wait for.
+    if name not in _MODULES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(importlib.import_module(f".{_MODULES[name]}", __name__), name)

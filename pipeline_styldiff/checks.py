@@ -1,0 +1,24 @@
+"""Checks of options, and errors that name their cause in one line."""
+
+import contextlib
+from collections.abc import Iterator
+from numbers import Integral, Real
+
+
+def check_range(name: str, value: object, low: float, high: float, *, whole: bool = False) -> None:
+    if not isinstance(value, Integral if whole else Real) or not low <= float(value) <= high:
+        kind = "a whole number" if whole else "a number"
+        raise ValueError(f"{name} must be {kind} from {low:.12g} to {high:.12g}, not {value!r}.")
+
+
+def first_line(error: BaseException) -> str:
+    return next(iter(str(error).strip().splitlines()), type(error).__name__)[:300]
+
+
+@contextlib.contextmanager
+def explained(what: str, advice: str) -> Iterator[None]:
+    """Reports any failure of a reader or a download as `what`, its cause, and `advice`."""
+    try:
+        yield
+    except Exception as error:
+        raise OSError(f"{what} ({first_line(error).rstrip('.')}). {advice}") from error

@@ -1,0 +1,33 @@
+from pathlib import Path
+
+from setuptools import find_packages, setup
+
+setup(
+    name="pipeline_styldiff",
+    description="Learn a style from one painting and repaint photos in its strokes, with diffusers",
+    long_description=Path("README.md").read_text(encoding="utf-8"),
+    long_description_content_type="text/markdown",
+    license="Apache-2.0",
+    python_requires=">=3.11",
+    packages=find_packages(include=["pipeline_styldiff*"], exclude=["pipeline_styldiff.assets*"]),
+    package_data={"pipeline_styldiff": ["py.typed", "assets/**/*"]},
+    entry_points={"console_scripts": ["styldiff = pipeline_styldiff.cli:main"]},
+    install_requires=[
+        "accelerate>=1.16,<2",
+        "diffusers>=0.44,<1",
+        "huggingface_hub>=2.9,<3",
+        "numpy>=2",
+        "pillow>=13",
+        "pillow-heif>=1.9",
+        "psutil>=5.9",
+        "safetensors>=0.8",
+        "torch>=2.13,<3",
+        "tqdm>=4.66",
+        "transformers>=5.27,<6",
+    ],
+    extras_require={
+        "evaluate": ["scikit-image>=0.25"],
+        "lpips": ["torchmetrics>=1.8", "torchvision"],
+        "dev": ["hypothesis", "mypy", "pytest", "ruff", "scikit-image", "tensorboard"],
+    },
+)
