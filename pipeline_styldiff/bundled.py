@@ -1,0 +1,9 @@
+"""The pictures and styles that ship with the package. assets/CREDITS.md names their sources."""
+
+from pathlib import Path
+
+ASSETS = Path(__file__).parent / "assets"
+PHOTOS = ASSETS / "photos"
+PAINTING = ASSETS / "starry_night.jpg"
+STYLES = {"starry": ASSETS / "starry"}
+SAMPLE_PHOTOS = [PHOTOS / f"{name}.jpg" for name in ("chambord", "macaw", "horses")]
