@@ -1,0 +1,1 @@
+"""Learning a style. `train.train_style` is the way in."""

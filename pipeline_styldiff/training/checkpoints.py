@@ -1,0 +1,89 @@
+"""`checkpoint-N` folders: the whole state of a run, written whole or not at all."""
+
+import json
+import os
+import re
+import shutil
+import tempfile
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from ..checks import explained
+from ..folders import sync, write_json
+
+CHECKPOINT_FORMAT = 1
+KEPT = 2
+
+
+def checkpoints_in(folder: Path) -> list[Path]:
+    """Oldest first."""
+    found = [path for path in folder.glob("checkpoint-*") if re.fullmatch(r"checkpoint-\d+", path.name)]
+    return sorted((path for path in found if (path / "run.json").is_file()), key=step_of)
+
+
+def step_of(checkpoint: Path) -> int:
+    return int(checkpoint.name.rpartition("-")[2])
+
+
+def discard(checkpoint: Path) -> None:
+    """Renamed first, so that a kill leaves no half of a checkpoint under a real name."""
+    with tempfile.TemporaryDirectory(prefix=".partial-", dir=checkpoint.parent) as scratch:
+        checkpoint.rename(Path(scratch, "old"))
+
+
+def discard_partials(folder: Path) -> None:
+    for partial in folder.glob(".partial-checkpoint-*"):
+        shutil.rmtree(partial)
+
+
+def save_checkpoint(folder: Path, step: int, identity: dict[str, Any], state: dict[str, Any]) -> Path:
+    target = folder / f"checkpoint-{step}"
+    with (
+        explained(f"Cannot write {target}", "Earlier checkpoints are whole: free some space, and resume."),
+        tempfile.TemporaryDirectory(prefix=".partial-checkpoint-", dir=folder) as scratch,
+    ):
+        staged = Path(scratch, "new")
+        staged.mkdir()
+        torch.save(state, staged / "state.pt")
+        write_json(staged / "run.json", {"format_version": CHECKPOINT_FORMAT, "step": step, "identity": identity})
+        sync(staged)
+        if target.exists():
+            discard(target)
+        os.rename(staged, target)
+    for old in [path for path in checkpoints_in(folder) if step_of(path) <= step][:-KEPT]:
+        discard(old)
+    return target
+
+
+def find_checkpoint(folder: Path, name: str) -> Path | None:
+    if name == "latest":
+        return next(reversed(checkpoints_in(folder)), None)
+    for path in (Path(name), folder / name):
+        if (path / "run.json").is_file():
+            return path
+    raise FileNotFoundError(f"{name} is not a checkpoint. Name a checkpoint-N folder, or latest.")
+
+
+def check_same_run(checkpoint: Path, identity: dict[str, Any]) -> int:
+    """Returns the checkpoint's step."""
+    with explained(f"{checkpoint} is damaged", "Resume from an earlier checkpoint."):
+        run = json.loads((checkpoint / "run.json").read_bytes())
+        version, step, saved = run["format_version"], run["step"], run["identity"]
+    if version > CHECKPOINT_FORMAT:
+        raise ValueError(
+            f"{checkpoint} is in format {version}, newer than this release reads. Upgrade pipeline_styldiff."
+        )
+    for name, value in json.loads(json.dumps(identity)).items():
+        if saved.get(name, value) != value:
+            raise ValueError(
+                f"Cannot resume {checkpoint}: its {name} was {saved[name]}, and now is {value}. "
+                "Use the same pictures and settings, or another --output_dir."
+            )
+    return step
+
+
+def load_state(checkpoint: Path) -> dict[str, Any]:
+    with explained(f"{checkpoint} is damaged", "Resume from an earlier checkpoint."):
+        return torch.load(checkpoint / "state.pt", map_location="cpu", weights_only=True)

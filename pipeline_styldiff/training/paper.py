@@ -1,0 +1,116 @@
+"""The `paper` method: section 4.3 and 5.1, with the readings that docs/method.md lists."""
+
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import torch
+from PIL import Image
+from torch import Tensor
+
+from ..adm import Weights
+from ..stages import Stages
+from ..style import Style
+from .data import centre_crop
+from .features import Vgg
+from .losses import direction_loss, gram, gram_loss, l1_loss, reconstruction_loss
+from .method import Losses
+from .presets import PaperSettings, Run
+from .style_method import PREVIEWED, StyleMethod
+
+RATE_GROWTH = 1.2
+
+
+class PaperMethod(StyleMethod):
+    """A step is one picture's pass through the reverse process, with one update at each timestep."""
+
+    kind = "full"
+    settings: PaperSettings
+
+    def __init__(self, settings: PaperSettings, style: Sequence[Path], content: Path, run: Run, lanes: int) -> None:
+        if settings.vgg and not settings.gram_weight:
+            raise ValueError("--vgg applies only to the Gram loss. Set --gram_weight, or leave it out.")
+        super().__init__(settings, style, content, run, settings.resolution)
+        s = settings
+        self.vgg = (Vgg(s.vgg),) if s.gram_weight else ()
+        self.updates_per_step = s.num_inference_steps
+        self.reconstruction_steps = -(-s.reconstruction_passes // lanes) if s.reconstruction_weight else 0
+        photo_steps = -(-len(self.photos) // lanes) if s.l1_weight or s.direction_weight or s.gram_weight else 0
+        self.epoch_steps = self.reconstruction_steps + photo_steps
+        if not self.epoch_steps:
+            raise ValueError("Every loss is switched off, so there is nothing to learn. Give one a weight above 0.")
+        self.total_steps = s.max_train_steps or s.num_train_epochs * self.epoch_steps
+        self.multiple = 2 ** (len(self.frozen[0].config.block_out_channels) - 1)
+        if s.resolution % self.multiple or s.style_size < self.multiple:
+            raise ValueError(
+                f"With this base, --resolution must be a multiple of {self.multiple}, and --style_size at least that."
+            )
+
+    def prepare(self, device: torch.device, dtype: torch.dtype) -> torch.optim.Optimizer:
+        config, size = Style(**self.style_config).config, self.settings.resolution
+        self.targets = [
+            centre_crop(x, *(side - side % self.multiple for side in x.shape[2:])).to(device) for x in self.paintings
+        ]
+        inverting = Stages(config, self.frozen[0], self.scheduler, dtype)
+        inverting.base_network.to(device)
+        pairs = self.extracted(inverting, self.targets, [centre_crop(x, size, size).to(device) for x in self.photos])
+        del inverting  # the base leaves the device before the trained copy comes
+        self.latents = [latent for _, latent in pairs]  # the paintings', then the photos'
+        self.projector.to(device, torch.float32)
+        with torch.no_grad():
+            self.content_embeddings = [self.projector.embed(content) for content, _ in pairs]
+            self.painting_shifts = [
+                self.projector.embed(x) - self.content_embeddings[i] for i, x in enumerate(self.targets)
+            ]
+            self.grams = [[gram(layer) for layer in vgg.to(device)(x)] for vgg in self.vgg for x in self.targets]
+
+        self.stages = Stages(config, self.frozen[0], self.scheduler, torch.float32)
+        self.painter = self.stages.base_network.to(device).requires_grad_(True)
+        if self.settings.gradient_checkpointing:
+            self.painter.unet.enable_gradient_checkpointing()
+        return torch.optim.Adam(self.painter.parameters(), self.settings.learning_rate, fused=True)
+
+    def begin_step(self, step: int, optimizer: torch.optim.Optimizer) -> None:
+        self.painter.eval()  # no dropout: the paper's reverse process is deterministic
+        optimizer.param_groups[0]["lr"] = self.settings.learning_rate * RATE_GROWTH ** (step // self.epoch_steps)
+
+    def updates(self, model: Callable[..., Any], step: int, lane: int, lanes: int) -> Iterator[Losses]:
+        """Each epoch first reconstructs the painting, then paints each photo."""
+        epoch, place = divmod(step, self.epoch_steps)
+        painting = (place * lanes + lane + epoch) % len(self.targets)
+        picture = painting
+        if place >= self.reconstruction_steps:
+            picture = len(self.targets) + ((place - self.reconstruction_steps) * lanes + lane) % len(self.photos)
+        x = self.stages.noised(self.latents[picture], self.stages.steps, [None])
+        for t, t_next in self.stages.moves(self.stages.steps):
+            losses, x = model(x, t, t_next, picture, painting)
+            yield losses
+
+    def forward(self, x: Tensor, t: int, t_next: int, picture: int, painting: int) -> tuple[Losses, Tensor]:
+        s = self.settings
+        x_next, clean = self.stages.step(self.painter, x, t, t_next)
+        if picture == painting:
+            losses = {"reconstruction": s.reconstruction_weight * reconstruction_loss(clean, self.targets[painting])}
+        else:
+            shift, wanted = (
+                self.projector.embed(clean) - self.content_embeddings[picture],
+                self.painting_shifts[painting],
+            )
+            losses = {
+                "l1": s.l1_weight * l1_loss(shift, wanted),
+                "direction": s.direction_weight * direction_loss(shift, wanted),
+            }
+            for vgg in self.vgg:
+                losses["gram"] = s.gram_weight * gram_loss(vgg(clean), self.grams[painting])
+        return losses, x_next.detach()
+
+    @torch.no_grad()
+    def preview(self) -> Image.Image:
+        steps, generators = self.stages.steps, [torch.Generator().manual_seed(0)]
+        latents = [self.stages.noised(x, steps, generators) for x in self.latents[len(self.targets) :][:PREVIEWED]]
+        return self.sheet([self.stages.reverse(self.painter, x, steps) for x in latents])
+
+    def learned(self) -> Weights:
+        """The difference from the base, in float32: rounded whole weights would lose so small a change."""
+        base = dict(self.frozen[0].named_parameters())
+        return {name: weight.detach().cpu() - base[name] for name, weight in self.painter.unet.named_parameters()}

@@ -1,0 +1,210 @@
+"""The settings of each training method, and the presets: one row of settings each. Imports nothing heavy."""
+
+import dataclasses
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypeVar
+
+from ..checks import check_range
+
+Row = TypeVar("Row")
+
+# Lowest and highest value of each number that a user can set. Whole bounds mean a whole number.
+RANGES: dict[str, tuple[float, float]] = {
+    "seed": (0, 2**31 - 1),
+    "checkpointing_steps": (0, 10**9),
+    "gradient_accumulation_steps": (1, 1024),
+    "max_train_steps": (1, 10**9),
+    "learning_rate": (1e-9, 1e6),
+    "resolution": (16, 1024),
+    "style_size": (16, 2048),
+    "train_batch_size": (1, 256),
+    "num_content": (1, 10_000),
+    "t_remov": (0, 1000),
+    "num_removal_steps": (2, 1000),
+    "faithfulness": (0.1, 0.95),
+    "num_train_epochs": (1, 1000),
+    "reconstruction_passes": (0, 10_000),
+    "attention_head_dim": (1, 1024),
+    **dict.fromkeys(("l1_weight", "direction_weight", "reconstruction_weight", "gram_weight"), (0.0, 1e6)),
+}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Checked:
+    def __post_init__(self) -> None:
+        for name, (low, high) in RANGES.items():
+            if (value := getattr(self, name, None)) is not None:
+                check_range(f"--{name}", value, low, high, whole=isinstance(low, int))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Run(Checked):
+    """Where and how any training runs."""
+
+    output_dir: Path
+    seed: int = 0
+    overwrite: bool = False
+    mixed_precision: str | None = None
+    gradient_accumulation_steps: int = 1
+    checkpointing_steps: int | None = None
+    resume_from_checkpoint: str | None = None
+    report_to: str | None = None
+    name: str | None = None
+    description: str | None = None
+    license: str = "apache-2.0"
+    push_to_hub: bool = False
+    hub_model_id: str | None = None
+    hub_private_repo: bool = False
+    hub_token: str | None = dataclasses.field(default=None, repr=False)
+    include_base: bool = False
+    include_painting: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class StyleSettings(Checked):
+    """What every way of learning a style needs."""
+
+    base_model: str
+    projector: str
+    attention_head_dim: int = 64
+    use_new_attention_order: bool = False
+    class_label: int | None = None
+    t_trans: int = 301
+    num_inversion_steps: int
+    num_inference_steps: int
+    t_remov: int
+    num_removal_steps: int
+    photorealistic: bool = False
+    content_extractor: str | None = None
+    resolution: int
+    style_size: int
+    style_crop: tuple[float, ...] = (0.0,)
+    num_content: int
+    max_train_steps: int | None = None
+    learning_rate: float
+    l1_weight: float
+    direction_weight: float
+    reconstruction_weight: float
+    gram_weight: float
+    gradient_checkpointing: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class AdapterSettings(StyleSettings):
+    base_model: str = "google/ddpm-cifar10-32"
+    projector: str = "facebook/dinov2-small"
+    num_inversion_steps: int = 0
+    num_inference_steps: int = 1
+    t_remov: int = 301
+    num_removal_steps: int = 8
+    resolution: int = 192
+    style_size: int = 512
+    num_content: int = 64
+    learning_rate: float = 0.01
+    l1_weight: float = 2.0
+    direction_weight: float = 0.2
+    reconstruction_weight: float = 0.3
+    gram_weight: float = 0.3
+    faithfulness: float | None = None
+    train_batch_size: int
+    widths: tuple[int, ...]
+    rank: int
+    paper_losses_every: int  # the paper's two losses need the whole projector, so not every step pays for them
+
+
+@dataclass(frozen=True, kw_only=True)
+class PaperSettings(StyleSettings):
+    base_model: str = "adm-256"
+    projector: str = "openai/clip-vit-base-patch32"
+    num_inversion_steps: int = 40
+    num_inference_steps: int = 6
+    t_remov: int = 601
+    num_removal_steps: int = 40
+    resolution: int = 256
+    style_size: int = 256
+    num_content: int = 50
+    learning_rate: float = 4e-6
+    l1_weight: float = 10.0
+    direction_weight: float = 1.0
+    reconstruction_weight: float = 1.0
+    gram_weight: float = 0.0
+    vgg: str | None = None
+    num_train_epochs: int = 5
+    reconstruction_passes: int = 50
+
+
+PRESETS: dict[str, StyleSettings] = {
+    "quick": AdapterSettings(
+        max_train_steps=1500, train_batch_size=2, widths=(32, 64, 128, 128), rank=48, paper_losses_every=4
+    ),
+    "quality": AdapterSettings(
+        max_train_steps=1500, train_batch_size=6, widths=(48, 96, 160, 160), rank=48, paper_losses_every=2
+    ),
+    "paper": PaperSettings(),
+}
+
+
+@dataclass(frozen=True, kw_only=True)
+class ArbitrarySettings(Checked):
+    """A model that takes any painting."""
+
+    width: int
+    heads: int
+    encoder_layers: int
+    decoder_widths: tuple[int, ...]
+    collage: bool
+    resolution: int
+    train_batch_size: int
+    max_train_steps: int
+    learning_rate: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class SmallArbitrarySettings(ArbitrarySettings):
+    projector: str = "facebook/dinov2-small"
+    faithfulness: float = 0.6
+
+
+@dataclass(frozen=True, kw_only=True)
+class PaperArbitrarySettings(ArbitrarySettings):
+    vgg: str | None = None
+
+
+ARBITRARY_PRESETS: dict[str, ArbitrarySettings] = {
+    "small": SmallArbitrarySettings(
+        width=96,
+        heads=3,
+        encoder_layers=1,
+        decoder_widths=(96, 64, 32),
+        collage=True,
+        resolution=192,
+        train_batch_size=3,
+        max_train_steps=2500,
+        learning_rate=4e-3,
+    ),
+    "paper": PaperArbitrarySettings(
+        width=512,
+        heads=8,
+        encoder_layers=3,
+        decoder_widths=(256, 128, 64),
+        collage=False,
+        resolution=256,
+        train_batch_size=8,
+        max_train_steps=160_000,
+        learning_rate=1e-4,
+    ),
+}
+
+
+def customised(presets: dict[str, Row], name: str, changes: dict[str, Any]) -> Row:
+    """A preset with some settings changed. One that its method does not have is refused."""
+    if name not in presets:
+        raise ValueError(f"There is no preset {name!r}. Choose from {', '.join(presets)}.")
+    for key in changes:
+        if not hasattr(presets[name], key):
+            others = " or ".join(f"--preset {other}" for other, row in presets.items() if hasattr(row, key))
+            raise ValueError(
+                f"--{key} does not apply to the preset {name}. Leave it out{others and ', or use '}{others}."
+            )
+    return dataclasses.replace(presets[name], **changes)  # type: ignore[type-var]
