@@ -1,0 +1,128 @@
+"""The measures. docs/evaluation.md defines each. The brushwork judge must never be part of a loss."""
+
+import dataclasses
+import functools
+import statistics
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+import torch
+import transformers
+from PIL import Image
+from torch import Tensor
+from torch.nn import functional as F
+
+from ..checks import explained
+from ..pixels import to_tensor
+from ..training.features import Projector, Vgg, quiet_transformers
+from ..training.losses import content_loss, gram, moment_loss
+from . import Networks
+
+JUDGE_DEPTH = 4
+Pairs = Sequence[tuple[Image.Image, Image.Image]]  # (photo, result)
+
+
+@dataclasses.dataclass(frozen=True)
+class Measure:
+    network: str  # or the method, where there is no network
+    of: Callable[[Image.Image, Pairs], float]  # (painting, pairs) -> their figure
+
+
+def grey(picture: Image.Image) -> np.ndarray:
+    return np.asarray(picture.convert("L"), np.float32) / 255
+
+
+def against_photo(name: str, compare: Callable[[Image.Image, Image.Image], Any]) -> Measure:
+    return Measure(name, lambda _, pairs: statistics.fmean(float(compare(result, photo)) for photo, result in pairs))
+
+
+def against_painting(name: str, describe: Callable[[Image.Image], Any], compare: Callable[[Any, Any], Any]) -> Measure:
+    def mean(painting: Image.Image, pairs: Pairs) -> float:
+        wanted = describe(painting)
+        return statistics.fmean(float(compare(describe(result), wanted)) for _, result in pairs)
+
+    return Measure(name, mean)
+
+
+def similarity(name: str, **window: Any) -> Measure:
+    with explained("SSIM needs scikit-image", "Install the extra `evaluate`, or run: pip install scikit-image"):
+        from skimage.metrics import structural_similarity
+    return against_photo(name, lambda a, b: structural_similarity(grey(a), grey(b), data_range=1, **window))
+
+
+def cosine(name: str, clip: bool) -> Measure:
+    projector = Projector(name)
+    if projector.clip != clip:
+        raise ValueError(f"{name} is not a {'CLIP' if clip else 'DINOv2'} model.")
+    size = (projector.size, projector.size)
+    return against_painting(
+        name, lambda x: projector.embed(to_tensor(x.resize(size, Image.Resampling.BICUBIC)))[0], torch.dot
+    )
+
+
+def brushwork(name: str) -> Measure:
+    quiet_transformers()
+    with explained(f"Cannot load the judge {name}", "Check its name and the network."):
+        judge = transformers.ViTModel.from_pretrained(
+            name, num_hidden_layers=JUDGE_DEPTH, add_pooling_layer=False
+        ).eval()
+
+    def texture(picture: Image.Image) -> Tensor:
+        x = torch.from_numpy(grey(picture))
+        x = ((x - x.mean()) * 0.4 / (x.std() + 1e-6)).repeat(
+            1, 3, 1, 1
+        )  # so that a tint or more contrast counts for nothing
+        states = judge(x, interpolate_pos_encoding=True, output_hidden_states=True).hidden_states
+        return torch.cat([gram(F.normalize(tokens[:, 1:], dim=2)) for tokens in states[1:]])
+
+    def closed_share(painting: Image.Image, pairs: Pairs) -> float:
+        wanted = texture(painting)
+        before, after = (
+            sum(float(torch.linalg.matrix_norm(texture(picture) - wanted).sum()) for picture in side)
+            for side in zip(*pairs, strict=True)
+        )
+        return 1 - after / before if before else 0.0
+
+    return Measure(name, closed_share)
+
+
+def ghost(painting: Image.Image, pairs: Pairs) -> float:
+    """The correlation of the painting with what a straight-line fit to the photo leaves of the result."""
+    wanted, correlations = grey(painting).ravel(), []
+    for photo, result in pairs:
+        x, y = (torch.from_numpy(values - values.mean()).ravel() for values in (grey(photo), grey(result)))
+        residual = y - x * x.dot(y) / x.dot(x).clamp_min(1e-9)
+        correlations.append(
+            float(F.cosine_similarity(residual, torch.from_numpy(wanted - wanted.mean()), dim=0, eps=1e-3))
+        )
+    return statistics.fmean(correlations)
+
+
+def lpips() -> Measure:
+    with explained(
+        "LPIPS cannot be had", "It needs the extra `lpips` (torchmetrics and torchvision), and the network once."
+    ):
+        from torchmetrics.image.lpip import LearnedPerceptualImagePatchSimilarity
+
+        metric = LearnedPerceptualImagePatchSimilarity(net_type="alex")
+    return against_photo("AlexNet, by torchmetrics", lambda a, b: metric(to_tensor(a), to_tensor(b)))
+
+
+def measure_builders(networks: Networks) -> dict[str, Callable[[], Measure]]:
+    vgg = functools.cache(lambda: Vgg(networks.vgg))
+
+    def layers(picture: Image.Image) -> list[Tensor]:
+        return vgg()(to_tensor(picture))
+
+    return {
+        "structure": lambda: similarity("luma, 7 x 7 windows"),
+        "likeness": lambda: cosine(networks.dino, clip=False),
+        "brushwork": lambda: brushwork(networks.judge),
+        "ghost": lambda: Measure("luma", ghost),
+        "ssim": lambda: similarity("luma, Gaussian windows", gaussian_weights=True, use_sample_covariance=False),
+        "clip_score": lambda: cosine(networks.clip, clip=True),
+        "style_loss": lambda: against_painting(vgg().name, layers, moment_loss),
+        "content_loss": lambda: against_photo(vgg().name, lambda a, b: content_loss(layers(a), layers(b))),
+        "lpips": lpips,
+    }
