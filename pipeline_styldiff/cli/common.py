@@ -1,0 +1,59 @@
+"""What the commands share."""
+
+import argparse
+import dataclasses
+from collections.abc import Callable
+from typing import Any
+
+Options = dict[str, Any]  # only those that the user gave
+
+
+def add_command(
+    commands: Any, name: str, run: Callable[[Options], int | None], example: str
+) -> argparse.ArgumentParser:
+    parser = commands.add_parser(
+        name,
+        help=run.__doc__,
+        description=run.__doc__,
+        epilog=f"example:\n  styldiff {name} {example}",
+        argument_default=argparse.SUPPRESS,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+        allow_abbrev=False,
+    )
+    parser.set_defaults(command=run)
+    return parser
+
+
+def load_pipeline(source: str, options: Options) -> Any:
+    """Either kind of pipeline, on the device asked for or else the best one."""
+    import torch
+
+    from ..arbitrary.pretrained import load_any_pipeline
+    from ..checks import explained
+    from ..hardware import best_device
+
+    device = options.pop("device", None) or best_device()
+    with explained(f"Cannot use the device {device}", "Choose cpu, cuda or mps."):
+        torch.empty(0, device=device)
+    dtype = getattr(torch, options.pop("dtype")) if "dtype" in options else None
+    pipe = load_any_pipeline(source, torch_dtype=dtype, **take(options, "revision", "cache_dir", "local_files_only"))
+    pipe.set_progress_bar_config(leave=False, delay=2)
+    return pipe.to(device)
+
+
+def add_loading_options(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("loading").add_argument
+    add("--device", help="cpu, cuda or mps (default: the best there is)")
+    add("--dtype", choices=["float32", "bfloat16", "float16"], help="default: bfloat16 where the hardware has it")
+    add("--revision", help="a branch, tag or commit on the Hub")
+    add("--cache_dir", metavar="DIR")
+    add("--local_files_only", action="store_true", help="download nothing")
+
+
+def take(options: Options, *names: str) -> Options:
+    return {name: options.pop(name) for name in names if name in options}
+
+
+def take_as(options: Options, kind: Any) -> Any:
+    """The dataclass `kind`, made of the options that are its fields."""
+    return kind(**take(options, *(field.name for field in dataclasses.fields(kind))))

@@ -1,0 +1,42 @@
+"""`styldiff evaluate`."""
+
+from pathlib import Path
+from typing import Any
+
+from ..evaluation import MEASURES, Networks
+from .common import Options, add_command, add_loading_options, load_pipeline, take, take_as
+
+
+def add_commands(commands: Any) -> None:
+    example = "--paintings painting.jpg --photos photos/ --model my-style --output_dir report/"
+    parser = add_command(commands, "evaluate", evaluate, example)
+    parser.add_argument("--paintings", type=Path, required=True, metavar="PATH", help="a painting, or a folder of them")
+    parser.add_argument("--photos", type=Path, required=True, metavar="DIR")
+    source = parser.add_mutually_exclusive_group(required=True).add_argument
+    source("--model", help="a style, a folder of styles named after the paintings, or an arbitrary-style model")
+    source(
+        "--results", type=Path, metavar="DIR", help="anybody's results, by photo name, in a subfolder for each painting"
+    )
+    parser.add_argument("--output_dir", type=Path, required=True, metavar="DIR")
+    parser.add_argument("--overwrite", action="store_true", help="replace a report that the folder holds")
+    parser.add_argument("--measures", nargs="+", choices=MEASURES, help="default: each one whose network can be had")
+    add = parser.add_argument_group("the measuring networks").add_argument
+    add("--clip", metavar="NAME", help=f"default: {Networks.clip}")
+    add("--dino", metavar="NAME", help=f"default: {Networks.dino}")
+    add("--judge", metavar="NAME", help=f"default: {Networks.judge}")
+    add("--vgg", metavar="FILE", help="VGG-19 weights (default: torchvision's)")
+    add_loading_options(parser)
+
+
+def evaluate(options: Options) -> None:
+    """measure results against their photos and paintings"""
+    from ..evaluation.report import evaluate_all
+
+    networks, loading = (
+        take_as(options, Networks),
+        take(options, "device", "dtype", "revision", "cache_dir", "local_files_only"),
+    )
+    if loading and "results" in options:
+        raise ValueError(f"--{next(iter(loading))} applies only with --model.")
+    print(evaluate_all(networks=networks, load=lambda source: load_pipeline(source, dict(loading)), **options))
+    print(f"The table, results.json and sheet.jpg are in {options['output_dir']}")

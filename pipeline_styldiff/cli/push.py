@@ -1,0 +1,42 @@
+"""`styldiff push` and `styldiff save`."""
+
+from pathlib import Path
+from typing import Any
+
+from .common import Options, add_command, add_loading_options, load_pipeline
+
+
+def add_commands(commands: Any) -> None:
+    parser = add_command(commands, "push", push, "my-style user/my-style --private")
+    parser.add_argument("style", metavar="STYLE", help="a folder, a Hub id, or the bundled starry")
+    parser.add_argument("repo_id", metavar="ID")
+    parser.add_argument("--private", action="store_true")
+    parser.add_argument("--token", help="default: the token of `hf auth login`")
+    parser.add_argument("--include_base", action="store_true", help="upload the base model too")
+    parser.add_argument("--include_painting", action="store_true", help="show the folder's painting.jpg on the card")
+    parser.add_argument("--overwrite", action="store_true", help="replace a style that the repository holds")
+
+    parser = add_command(commands, "save", save, "user/starry --output_dir starry-offline --include_base")
+    parser.add_argument("style", metavar="STYLE", help="a folder, a Hub id, or the bundled starry")
+    parser.add_argument("--output_dir", type=Path, required=True, metavar="DIR")
+    parser.add_argument("--include_base", action="store_true", help="add the base model, for machines with no network")
+    parser.add_argument("--overwrite", action="store_true", help="replace a style that the folder holds")
+    add_loading_options(parser)
+
+
+def push(options: Options) -> None:
+    """send a style or model to the Hugging Face Hub"""
+    source = options.pop("style")
+    if options.pop("include_painting", False):
+        from ..cards import PAINTING_NAME
+        from ..images import load_picture
+
+        options["painting"] = load_picture(Path(source, PAINTING_NAME))
+    print(f"Pushed to {load_pipeline(source, {}).push_to_hub(**options)}")
+
+
+def save(options: Options) -> None:
+    """copy a style or model into a folder"""
+    pipe, folder = load_pipeline(options.pop("style"), options), options.pop("output_dir")
+    pipe.save_pretrained(folder, **options)
+    print(f"Saved in {folder}")
