@@ -28,6 +28,6 @@ setup(
     extras_require={
         "evaluate": ["scikit-image>=0.25"],
         "lpips": ["torchmetrics>=1.8", "torchvision"],
-        "dev": ["hypothesis", "mypy", "pytest", "ruff", "scikit-image", "tensorboard"],
+        "dev": ["hypothesis", "markdown-it-py", "mypy", "pytest", "ruff", "scikit-image", "tensorboard"],
     },
 )

@@ -6,8 +6,8 @@ from typing import Any
 
 from huggingface_hub import ModelCardData
 
-SAMPLES_NAME = "samples.jpg"
-PAINTING_NAME = "painting.jpg"
+SAMPLES_NAME = "card_samples.jpg"
+PAINTING_NAME = "card_painting.jpg"
 
 
 def as_text(value: object) -> str:

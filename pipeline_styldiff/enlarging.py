@@ -14,6 +14,8 @@ from .pixels import filtered, rescale
 NARROW, WIDE = (1 / 4, 1 / 2, 1 / 4), [tap / 64 for tap in (1, 6, 15, 20, 15, 6, 1)]
 ALONG_STROKES = (-1.5, -0.75, 0, 0.75, 1.5)  # in pixels of the doubled picture, as is PULL
 PULL, PULLS = 0.75, 2
+BAND_PIXELS = 600_000  # so much of the small picture is prepared at once
+CONTEXT = 12  # with this many more rows on each side
 
 
 def grid_of(size: tuple[int, int], rows: range, device: torch.device) -> Tensor:
@@ -59,23 +61,32 @@ def pull_of_edges(x: Tensor) -> Tensor:
 
 
 class Enlargement:
+    """Gives the rows of `painted` at `size`. Asked from top to bottom, it holds only one band of its work at a time."""
+
     def __init__(self, painted: Tensor, size: tuple[int, int]) -> None:
-        self.size, self.pull = size, None
+        self.size, self.band = size, range(0)
         zoom = max(size[0] / painted.shape[3], size[1] / painted.shape[2])
-        if zoom <= 1:
-            self.paint = rescale(painted, size[::-1])
-            return
-        amount = min(1, (zoom - 1) / 2)  # slight enlargements hardly blur
+        self.amount = min(1, (zoom - 1) / 2)  # slight enlargements hardly blur
+        self.painted = painted if zoom > 1 else rescale(painted, size[::-1])
+
+    def prepare(self, band: range) -> None:
+        painted = self.painted[:, :, band.start : band.stop]
         doubled = F.interpolate(painted, scale_factor=2, mode="bicubic")
-        self.paint = doubled.lerp(smoothed_along_strokes(doubled), amount)
-        # Smoothing takes a little from the finest strokes. Put it back, so that the picture seen whole is as bold.
+        self.band, self.paint = band, doubled.lerp(smoothed_along_strokes(doubled), self.amount)
+        # Smoothing takes a little from the finest strokes. Put some back, so that the picture seen whole is as bold.
         self.paint += F.interpolate(painted - F.avg_pool2d(self.paint, 2), scale_factor=2, mode="bilinear") / 2
-        self.pull = amount * pull_of_edges(self.paint)
+        self.pull = self.amount * pull_of_edges(self.paint)
 
     def rows(self, rows: range) -> Tensor:
-        if self.pull is None:
-            return self.paint[:, :, rows.start : rows.stop]
-        grid = grid_of(self.size, rows, self.paint.device)
+        if self.amount <= 0:
+            return self.painted[:, :, rows.start : rows.stop]
+        height, width = self.painted.shape[2:]
+        first = max(0, rows.start * height // self.size[1] - CONTEXT)
+        end = min(height, rows.stop * height // self.size[1] + CONTEXT)
+        if first not in self.band or end - 1 not in self.band:
+            self.prepare(range(first, min(height, max(end, first + BAND_PIXELS // width))))
+        grid = grid_of(self.size, rows, self.painted.device)
+        grid[..., 1] = ((grid[..., 1] + 1) * height - 2 * self.band.start) / len(self.band) - 1
         for _ in range(PULLS):
             grid = grid + sample(self.pull, grid).permute(0, 2, 3, 1)
         return sample(self.paint, grid)

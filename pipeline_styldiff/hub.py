@@ -8,12 +8,13 @@ from huggingface_hub import HfApi, snapshot_download
 
 from .base import HUB_ID
 from .bundled import STYLES
+from .cards import PAINTING_NAME, SAMPLES_NAME
 from .checks import explained
 from .folders import INDEX_NAME
 from .style import WEIGHTS_NAME
 
 DATA_FILES = [INDEX_NAME, "*/config.json", "scheduler/scheduler_config.json", f"*/{WEIGHTS_NAME}"]
-OPTIONAL_FILES = ["unet/*", "painting.jpg", "samples.jpg"]
+OPTIONAL_FILES = ["unet/*", PAINTING_NAME, SAMPLES_NAME]
 
 
 def find_folder(source: str | Path, **hub: Any) -> Path:

@@ -1,8 +1,8 @@
 """Picture files: finding, reading and writing them."""
 
 import contextlib
+import io
 import os
-import tempfile
 import warnings
 from collections.abc import Iterator
 from pathlib import Path
@@ -11,7 +11,7 @@ from typing import Any
 import pillow_heif
 from PIL import Image, PngImagePlugin
 
-from .checks import first_line
+from .checks import explained, first_line
 from .pixels import MAX_PIXELS, as_picture, check_size, to_srgb
 
 pillow_heif.register_heif_opener()
@@ -92,13 +92,15 @@ def find_pictures(path: Path, *, outside: Path | None = None) -> list[Path]:
     return sorted(found)
 
 
-@contextlib.contextmanager
-def whole_or_nothing(path: Path) -> Iterator[Path]:
-    """A scratch path that becomes `path` if the block succeeds, so that nothing is ever half written."""
+def write_whole(path: Path, data: bytes | memoryview) -> None:
+    """`path` gets all of `data` or stays as it was. What a kill leaves is hidden, and the next write takes it away."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".partial-", dir=path.parent) as scratch:
-        yield Path(scratch, path.name)
-        os.replace(Path(scratch, path.name), path)
+    scratch = path.with_name(f".{path.name}.partial")
+    try:
+        scratch.write_bytes(data)
+        scratch.replace(path)
+    finally:
+        scratch.unlink(missing_ok=True)
 
 
 def save_picture(picture: Image.Image, path: Path, xmp: str = "") -> None:
@@ -109,5 +111,7 @@ def save_picture(picture: Image.Image, path: Path, xmp: str = "") -> None:
         chunks = PngImagePlugin.PngInfo()
         chunks.add_itxt("XML:com.adobe.xmp", xmp)
         options = options | {"xmp": xmp.encode(), "pnginfo": chunks}
-    with whole_or_nothing(path) as scratch:
-        picture.save(scratch, **options)
+    with explained(f"Cannot write {path}", "Nothing there has changed."):
+        encoded = io.BytesIO()
+        picture.save(encoded, **options)
+        write_whole(path, encoded.getbuffer())

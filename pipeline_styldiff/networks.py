@@ -2,7 +2,7 @@
 
 import copy
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
@@ -86,6 +86,7 @@ class LowRankConv(nn.Module):
             frozen[: len(part), : part.shape[1]] = part * (math.sqrt(outputs / 3) / part.norm().clamp_min(1e-8))
         self.register_buffer("frozen", frozen.contiguous(memory_format=torch.channels_last), persistent=False)
         self.stride, self.padding = like.stride, like.padding
+        self.pad: Callable[[Tensor], Tensor] = nn.ReplicationPad2d(1).forward
         rank = min(rank, outputs, frozen[0].numel())
         self.down = nn.Parameter(torch.zeros(rank, frozen[0].numel()))  # columns run (row, column, input)
         self.up = nn.Parameter(torch.zeros(outputs, rank))
@@ -95,9 +96,7 @@ class LowRankConv(nn.Module):
         return self.frozen + change.permute(0, 3, 1, 2)
 
     def forward(self, x: Tensor) -> Tensor:
-        # Zero padding would tell the network where the edges of its training crops are, and it would paint bands there.
-        padded = F.pad(x, [1] * 4, "replicate") if self.padding[0] else x
-        return F.conv2d(padded, self.weight(), None, self.stride)
+        return F.conv2d(self.pad(x) if self.padding[0] else x, self.weight(), None, self.stride)
 
     def merged(self) -> nn.Conv2d:
         outputs, inputs, size, _ = self.frozen.shape

@@ -92,7 +92,7 @@ class StyleDiffusionPipeline(PaintingMixin, SavingMixin, DiffusionPipeline):
             num_inference_steps: The steps of the stylised reverse process.
             t_remov: Above 0, also removes the input's own strokes by diffusion to this return step.
             content_extractor: Your own style removal, from PIL image to picture, in place of luma and `t_remov`.
-            tile_size: A network sees at most about this many pixels squared at once. Lower it to save memory.
+            tile_size: The side of a tile, without its overlap. Lower it to save memory.
             num_images_per_prompt: How many variations to paint of each photo.
             generator: Draws the noise. Without one, the variations have the seeds 0, 1, 2 and so on.
             output_type: "pil", "np" or "pt".

@@ -27,7 +27,9 @@ def check_size(size: tuple[int, int], name: str) -> None:
 def to_eight_bits(picture: Image.Image) -> Image.Image:
     """16-bit and floating-point grey, which Pillow's `convert` would clip to white or black."""
     values = np.asarray(picture)
-    white = 1 if picture.mode == "F" and values.max() < 2 else 255 if picture.mode == "F" else 65535
+    # Floats and 32-bit integers have no fixed white, so take the lowest usual one that fits.
+    whites = {"F": (1, 255, 65535), "I": (255, 65535, 2**31 - 1)}.get(picture.mode, (65535,))
+    white = next((white for white in whites if values.max() < 2 * white), whites[-1])
     grey = Image.fromarray((values * np.float32(255 / white)).clip(0, 255).round().astype(np.uint8))
     if "transparency" in picture.info:
         grey.putalpha(Image.fromarray(values != picture.info["transparency"]).convert("L"))

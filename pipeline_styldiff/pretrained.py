@@ -124,6 +124,7 @@ class PackagedMixin(SavingMixin):
             overwrite: Replaces a style that the repository already holds.
         """
         self._parts(include_base)
+        painting = None if painting is None else self._open(painting)
         repo_id = open_repository(repo_id, private, token)
         if not (overwrite or create_pr) and holds_a_pipeline(repo_id, token):
             raise FileExistsError(f"{repo_id} already holds a model. Choose another name, or pass overwrite.")

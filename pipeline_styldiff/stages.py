@@ -96,7 +96,8 @@ def stroke_noise(x: Tensor, generator: torch.Generator | None) -> Tensor:
     batch, _, height, width = x.shape
     total = x.new_zeros(batch, 2, height, width)
     for cell, deviation in NOISE_OCTAVES.items():
-        cells = randn_tensor((batch, 2, height // cell + 2, width // cell + 2), generator, x.device, x.dtype)
+        cells = randn_tensor((batch, 2, -(-height // cell), -(-width // cell)), generator, x.device, x.dtype)
+        cells = F.pad(cells, (0, 1, 0, 1), "circular")  # training crops wrap around, and a seam would mark their edges
         finest = cell == min(NOISE_OCTAVES)
         field = F.interpolate(cells, scale_factor=cell, mode="nearest" if finest else "bilinear")
         start = 0 if finest else cell // 2

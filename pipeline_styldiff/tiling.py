@@ -6,9 +6,9 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
-DEFAULT_TILE = 1024
-MIN_TILE = 256
-OVERLAP = 192
+DEFAULT_TILE = 768
+MIN_TILE = 128
+OVERLAP = 288
 PictureFunction = Callable[[Tensor], Tensor]
 
 
@@ -56,7 +56,8 @@ def in_tiles(network: PictureFunction, x: Tensor, tile: int, multiple: int) -> T
 
 
 def at_any_size(network: PictureFunction, x: Tensor, *, multiple: int, tile: int) -> Tensor:
-    """`network(x)` for any size and batch, with no more than about `tile` squared pixels in one call."""
+    """`network(x)` for any size and batch, with no more than about `tile + OVERLAP` squared pixels in one call."""
+    tile += OVERLAP
     height, width = x.shape[2:]
     x = mirror_pad(x, multiple)
     # A CPU gains nothing from batches, and alone a picture comes out the same in any company.

@@ -33,7 +33,7 @@ def add_commands(commands: Any) -> None:
     add("--blend", nargs="+", metavar="STYLE", help="more styles to blend with STYLE")
     add("--style_image", type=Path, nargs="+", metavar="PAINTING", help="for an arbitrary-style model; several blend")
     add("--style_weights", type=float, nargs="+", metavar="W", help="one for each style or painting in a blend")
-    add("--tile_size", type=int, metavar="PX", help="lower it to save memory (default: 1024)")
+    add("--tile_size", type=int, metavar="PX", help="lower it to save memory (default: 768)")
     add = parser.add_argument_group("the paper's controls").add_argument
     add("--t_trans", type=int, metavar="T", help="the return step of style transfer")
     add("--num_inversion_steps", type=int, metavar="N", help="0 is the stochastic forward process")

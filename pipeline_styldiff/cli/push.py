@@ -13,7 +13,7 @@ def add_commands(commands: Any) -> None:
     parser.add_argument("--private", action="store_true")
     parser.add_argument("--token", help="default: the token of `hf auth login`")
     parser.add_argument("--include_base", action="store_true", help="upload the base model too")
-    parser.add_argument("--include_painting", action="store_true", help="show the folder's painting.jpg on the card")
+    parser.add_argument("--painting", type=Path, metavar="FILE", help="show this picture on the model card")
     parser.add_argument("--overwrite", action="store_true", help="replace a style that the repository holds")
 
     parser = add_command(commands, "save", save, "user/starry --output_dir starry-offline --include_base")
@@ -27,11 +27,6 @@ def add_commands(commands: Any) -> None:
 def push(options: Options) -> None:
     """send a style or model to the Hugging Face Hub"""
     source = options.pop("style")
-    if options.pop("include_painting", False):
-        from ..cards import PAINTING_NAME
-        from ..images import load_picture
-
-        options["painting"] = load_picture(Path(source, PAINTING_NAME))
     print(f"Pushed to {load_pipeline(source, {}).push_to_hub(**options)}")
 
 

@@ -42,7 +42,7 @@ def add_commands(commands: Any) -> None:
         "--faithfulness",
         type=float,
         metavar="F",
-        help="from 0.1, bold, to 0.95, close to the photo (default: 0.58; 0.68 with inversion)",
+        help="from 0.1, bold, to 0.95, close to the photo (default: 0.56; 0.68 with inversion)",
     )
     add(
         "--style_crop",

@@ -22,13 +22,14 @@ from .presets import AdapterSettings, Run
 from .structure import Structure
 from .style_method import PREVIEWED, StyleMethod
 from .texture import TextureLosses
+from .wrapping import wrap_around
 
 PHOTO_SIDE = 448
 SMALLER_PHOTOS = 5 / 7
 EMBEDDING_LENGTH = 10
 AVERAGING = 0.02
-FAITHFULNESS = {"closed form": 0.58, "inverted": 0.68, "photorealistic": 0.9}
-LIKENESS = 0.6
+FAITHFULNESS = {"closed form": 0.56, "inverted": 0.68, "photorealistic": 0.9}
+LIKENESS = 0.7
 
 
 class AdapterMethod(StyleMethod):
@@ -64,6 +65,7 @@ class AdapterMethod(StyleMethod):
 
         self.painter = self.stages.thin_network()
         self.initialise()
+        wrap_around(self.painter)
         self.features = TextureFeatures(self.projector.to(device, dtype), self.settings.resolution)
         with torch.no_grad():
             batches = [self.features(self.painting_crops(4))[0] for _ in range(32)]

@@ -134,22 +134,28 @@ def patches(x: Tensor, count: int) -> Tensor:
 
 
 class TextureFeatures:
-    """Local descriptions of square crops: raw patches at three scales, and the projector's tokens at three depths."""
+    """Local descriptions of square crops: raw patches at three scales, and the projector's tokens at two."""
 
     SCALES = (1, 3, 6)
     DEPTHS = (3 / 12, 6 / 12, 10 / 12)
     REDUCTION = 2.3  # the projector sees crops this much smaller, so its tokens span whole strokes
-    WEIGHTS = (0.8, 0.7, 0.7, 2, 2, 2)
+    CLOSE_DEPTHS = (1 / 12, 2 / 12)  # it also sees them at about their own size, through its first layers only
+    WEIGHTS = (1.3, 0.8, 0.8, 1.8, 1.8, 1.8, 2.5, 2.5)  # of each kind of feature, in that order
     PATCHES_EACH = 512
 
     def __init__(self, projector: Projector, resolution: int) -> None:
         self.projector = projector
-        self.size = max(1, round(resolution / self.REDUCTION / projector.patch_size)) * projector.patch_size
-        self.depths = [max(1, round(share * projector.depth)) for share in self.DEPTHS]
+        patch = projector.patch_size
+        self.size, self.close_size = (max(1, round(resolution / k / patch)) * patch for k in (self.REDUCTION, 1))
+        self.depths, self.close_depths = (
+            [max(1, round(share * projector.depth)) for share in shares] for shares in (self.DEPTHS, self.CLOSE_DEPTHS)
+        )
 
     def __call__(self, x: Tensor, *, embed: bool = False) -> tuple[list[Tensor], Tensor | None]:
         """One (n, vectors, width) tensor for each kind of feature, and on request the embeddings."""
         layers = self.projector.layers(x, self.size, None if embed else max(self.depths))
         features = [patches(F.avg_pool2d(x, scale), self.PATCHES_EACH) for scale in self.SCALES]
         features += [layers[depth - 1][:, 1:].float() for depth in self.depths]
+        close = self.projector.layers(x, self.close_size, max(self.close_depths))
+        features += [close[depth - 1][:, 1:].float() for depth in self.close_depths]
         return features, self.projector.pooled(layers[-1]) if embed else None

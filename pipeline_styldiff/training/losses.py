@@ -26,7 +26,8 @@ def reconstruction_loss(result: Tensor, painting: Tensor) -> Tensor:
 
 def gram(features: Tensor) -> Tensor:
     """(..., vectors, width) to (..., width, width)."""
-    return (features.mT @ features).float() / features.shape[-2]
+    features = features / features.shape[-2] ** 0.5  # first, or the sum would overflow float16
+    return (features.mT @ features).float()
 
 
 def gram_loss(layers: Sequence[Tensor], targets: Sequence[Tensor]) -> Tensor:

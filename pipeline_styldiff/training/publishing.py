@@ -3,13 +3,14 @@
 import shlex
 from typing import Any
 
+from ..cards import PAINTING_NAME
 from ..folders import INDEX_NAME
 from ..hub import holds_a_pipeline, open_repository
 from .checkpoints import checkpoints_in
 from .method import Method
 from .presets import Run
 
-WRITTEN = (INDEX_NAME, "style", "model", "unet", "scheduler", "pipeline.py", "README.md", "samples.jpg", "painting.jpg")
+WRITTEN = (INDEX_NAME, "style", "model", "unet", "scheduler", "pipeline.py", "README.md", PAINTING_NAME)
 
 
 def check_output(run: Run) -> None:
@@ -65,13 +66,8 @@ def push(pipe: Any, run: Run, repo_id: str, painting: Any) -> str:
             overwrite=run.overwrite,
         )
     except OSError as error:
-        flags = {"private": run.hub_private_repo, "overwrite": run.overwrite}
-        flags |= {"include_base": run.include_base, "include_painting": run.include_painting}
-        command = [
-            "styldiff",
-            "push",
-            str(run.output_dir.resolve()),
-            repo_id,
-            *(f"--{name}" for name, on in flags.items() if on),
-        ]
+        folder = run.output_dir.resolve()
+        flags = {"private": run.hub_private_repo, "overwrite": run.overwrite, "include_base": run.include_base}
+        command = ["styldiff", "push", str(folder), repo_id, *(f"--{name}" for name, on in flags.items() if on)]
+        command += ["--painting", str(folder / PAINTING_NAME)] if painting else []
         raise OSError(f"{error} The result is safe on disk. To try again: {shlex.join(command)}") from error

@@ -117,9 +117,11 @@ class Runner:
         accelerator.print(f"Previews appear in {run.output_dir / 'previews'}. Ctrl-C saves a checkpoint and stops.")
         with stop_requests() as stop:
             self.loop(first, stop)
-            pipe = self.save() if self.writer else None
+            pipe: Any = self.save() if self.writer else None
         accelerator.end_training()
         if repo_id:
+            self.optimizer.state.clear()  # makes room on the device for painting the card's samples
+            pipe.to(accelerator.device)
             print(f"Pushed to {publishing.push(pipe, run, repo_id, self.shown_painting())}")
         return pipe
 
@@ -184,8 +186,7 @@ class Runner:
 
     def save(self) -> Any:
         run = self.run
-        self.optimizer.state.clear()  # makes room for the painting model
-        pipe = self.method.pipeline(publishing.card_of(run, self.method)).to(self.accelerator.device)
+        pipe = self.method.pipeline(publishing.card_of(run, self.method))
         if not all(weight.isfinite().all() for weight in pipe._stored().state_dict().values()):
             raise FloatingPointError(
                 "The weights turned NaN or infinite, so nothing was saved. Try a lower --learning_rate."

@@ -12,6 +12,7 @@ from .losses import centre_and_spread, gram, nearest_neighbour_loss, sliced_wass
 
 # A crop of sky should not be made to hold the whole painting, so the statistics of recent steps count too.
 MEMORY = 0.9
+PATCH_CRITIC_WEIGHT = 0.4
 COLOUR_STEPS, COLOURS_KEPT, COLOURS_NEW = 12, 256, 512
 
 
@@ -92,6 +93,6 @@ class TextureLosses(nn.Module):
         return {
             "gram": statistics,
             "nearest": nearest,
-            "adversarial": fooling + 0.3 * fooling_patches,
+            "adversarial": fooling + PATCH_CRITIC_WEIGHT * fooling_patches,
             "critic": terms[:, 3].sum() + patch_critic_loss,
         }

@@ -1,5 +1,6 @@
 """From paintings to a saved style."""
 
+import dataclasses
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -27,6 +28,9 @@ def train_style(
     settings = customised(PRESETS, name, changes)
     method: Method
     if isinstance(settings, AdapterSettings):
+        if "max_train_steps" not in changes:  # more reverse steps make each step dearer, so the preset takes fewer
+            steps = 2 * (settings.max_train_steps or 0) // (1 + max(1, settings.num_inference_steps))
+            settings = dataclasses.replace(settings, max_train_steps=max(1, steps))
         method = AdapterMethod(settings, style, content or PHOTOS, run)
     else:
         assert isinstance(settings, PaperSettings)
