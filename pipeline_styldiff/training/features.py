@@ -146,7 +146,7 @@ class TextureFeatures:
     def __init__(self, projector: Projector, resolution: int) -> None:
         self.projector = projector
         patch = projector.patch_size
-        self.size, self.close_size = (max(1, round(resolution / k / patch)) * patch for k in (self.REDUCTION, 1))
+        self.size, self.close_size = (max(2, round(resolution / k / patch)) * patch for k in (self.REDUCTION, 1))
         self.depths, self.close_depths = (
             [max(1, round(share * projector.depth)) for share in shares] for shares in (self.DEPTHS, self.CLOSE_DEPTHS)
         )

@@ -180,7 +180,7 @@ ARBITRARY_PRESETS: dict[str, ArbitrarySettings] = {
         collage=True,
         resolution=192,
         train_batch_size=3,
-        max_train_steps=2500,
+        max_train_steps=1000,
         learning_rate=4e-3,
     ),
     "paper": PaperArbitrarySettings(

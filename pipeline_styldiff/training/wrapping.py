@@ -13,7 +13,7 @@ from ..networks import LowRankConv
 
 
 class WrapPad(torch.autograd.Function):
-    """`F.pad(x, [1] * 4, "circular")`, which keeps channels-last memory and copies the gradient once, not five times."""
+    """`F.pad(x, [1] * 4, "circular")`, but it keeps channels-last memory and copies the gradient only once."""
 
     @staticmethod
     def forward(_: Any, x: Tensor) -> Tensor:
