@@ -5,10 +5,11 @@ import torch
 import transformers
 from conftest import levels, load, photo, seeded, tiny_unet, train, train_options
 from diffusers import UNet2DModel
-from PIL import Image, ImageFilter
+from PIL import ImageFilter
 from torch.nn import functional as F
 
 from pipeline_styldiff.pixels import to_picture, to_tensor
+from pipeline_styldiff.tiling import at_any_size
 from pipeline_styldiff.training.paper import PaperMethod
 from pipeline_styldiff.training.presets import PRESETS, Run
 from pipeline_styldiff.training.train import train_style
@@ -169,12 +170,17 @@ def test_a_style_with_its_own_extraction_needs_it_again(parts, tmp_path):
         pipe(photo())
 
 
-def test_tiles_are_blended_without_a_seam(paper_style):
-    pipe, ramp = load(paper_style, torch_dtype=torch.float32), Image.radial_gradient("L").resize((800, 224))
-    options = {"num_inversion_steps": 2, "num_inference_steps": 1, "output_type": "pt"}
-    tiled, whole = (pipe(ramp, tile_size=size, **options).images for size in (128, 1024))
-    shift = (tiled - whole).mean((0, 1, 2))[32:-32] * 255
-    assert (shift[4:] - shift[:-4]).abs().max() < 0.2 * (shift.max() - shift.min())  # tiles differ, but gradually
+def test_tiles_that_differ_in_tone_are_blended_without_a_seam():
+    ramp = torch.linspace(0, 1, 800).expand(1, 3, 224, 800)
+    row = at_any_size(lambda tile: tile.mean().expand_as(tile), ramp, multiple=4, tile=128)[0, 0, 0]
+    assert row[-1] - row[0] > 0.4 and row.diff().abs().max() < 0.5 / 255
+
+
+def test_a_paper_style_paints_in_tiles(paper_style):
+    pipe, picture = load(paper_style, torch_dtype=torch.float32), photo((800, 224))
+    options = {"num_inversion_steps": 2, "num_inference_steps": 1}
+    tiled, whole = (pipe(picture, tile_size=size, **options).images[0] for size in (128, 1024))
+    assert 0 < levels(tiled, whole) < 0.5 * levels(whole, picture)
 
 
 def test_a_wrong_base_is_named(paper_style):
