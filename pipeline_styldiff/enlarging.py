@@ -9,10 +9,11 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from .pixels import filtered, rescale
+from .pixels import filtered, rescale, weighted
 
-NARROW, WIDE = (1 / 4, 1 / 2, 1 / 4), [tap / 64 for tap in (1, 6, 15, 20, 15, 6, 1)]
-ALONG_STROKES = (-1.5, -0.75, 0, 0.75, 1.5)  # in pixels of the doubled picture, as is PULL
+NARROW = (1 / 4, 1 / 2, 1 / 4)
+CUBIC = [tap / 256 for tap in (-9, 67, 225, -27)]
+REACH = 1.3  # of the smoothing, in pixels of the doubled picture, as is PULL
 PULL, PULLS = 0.75, 2
 BAND_PIXELS = 600_000  # so much of the small picture is prepared at once
 CONTEXT = 12  # with this many more rows on each side
@@ -22,7 +23,7 @@ def grid_of(size: tuple[int, int], rows: range, device: torch.device) -> Tensor:
     """The centres of those rows' pixels, as `grid_sample` counts them: (1, rows, width, 2)."""
     across = (torch.arange(size[0], device=device) + 0.5) * (2 / size[0]) - 1
     down = (torch.arange(rows.start, rows.stop, device=device) + 0.5) * (2 / size[1]) - 1
-    return torch.stack(torch.meshgrid(across, down, indexing="xy"), dim=-1)[None]
+    return torch.view_as_real(torch.complex(across[None], down[:, None]))[None]
 
 
 def sample(x: Tensor, grid: Tensor) -> Tensor:
@@ -34,30 +35,41 @@ def enlarged_rows(x: Tensor, size: tuple[int, int], rows: range) -> Tensor:
 
 
 def slopes(x: Tensor) -> tuple[Tensor, Tensor]:
-    """Across and down."""
+    """Across and down, over two pixels."""
     x = F.pad(x, [1] * 4, "replicate")
-    return (x[:, :, 1:-1, 2:] - x[:, :, 1:-1, :-2]) / 2, (x[:, :, 2:, 1:-1] - x[:, :, :-2, 1:-1]) / 2
+    return x[:, :, 1:-1, 2:] - x[:, :, 1:-1, :-2], x[:, :, 2:, 1:-1] - x[:, :, :-2, 1:-1]
 
 
-def pixel_size(x: Tensor) -> Tensor:
-    return x.new_tensor([2 / x.shape[3], 2 / x.shape[2]])
+def doubled(x: Tensor) -> Tensor:
+    """Bicubic. `F.interpolate` gives the same, several times slower on a CPU."""
+    x = F.pad(x, [2] * 4, "replicate")
+    for dim in (3, 2):
+        side = x.shape[dim] - 4
+        phases = [weighted(x, dim, start, side, taps) for start, taps in ((0, CUBIC), (1, CUBIC[::-1]))]
+        x = torch.stack(phases, dim + 1).flatten(dim, dim + 1)
+    return x
 
 
-def smoothed_along_strokes(x: Tensor) -> Tensor:
+def halved(x: Tensor) -> Tensor:
+    rows = x[:, :, ::2] + x[:, :, 1::2]
+    return (rows[..., ::2] + rows[..., 1::2]).div_(4)
+
+
+def stroke_directions(x: Tensor) -> Tensor:
+    """For each pixel of the doubled picture, one such pixel along the stroke, in `grid_sample`'s units."""
     across, down = slopes(x)
-    tensor = filtered(torch.stack([(across**2 - down**2).sum(1), (2 * across * down).sum(1)], dim=1), WIDE)
+    tensor = filtered(torch.stack([(across**2 - down**2).sum(1), (2 * across * down).sum(1)], dim=1), NARROW)
     angle = torch.atan2(tensor[:, 1], tensor[:, 0]) / 2  # of the steepest slope
-    along = torch.stack([-angle.sin(), angle.cos()], dim=-1) * pixel_size(x)
-    grid = grid_of((x.shape[3], x.shape[2]), range(x.shape[2]), x.device)
-    return torch.stack([sample(x, grid + offset * along) for offset in ALONG_STROKES]).mean(0)
+    along = torch.stack([angle.sin() / -x.shape[3], angle.cos() / x.shape[2]], dim=-1)
+    return F.interpolate(along.permute(0, 3, 1, 2), scale_factor=2).permute(0, 2, 3, 1)
 
 
-def pull_of_edges(x: Tensor) -> Tensor:
+def pull_of_edges(x: Tensor, amount: float) -> Tensor:
     """For each pixel, the step away from the nearest edge, in `grid_sample`'s units."""
     across, down = slopes(x)
-    steepness = filtered((across**2 + down**2).sum(1, keepdim=True).sqrt(), NARROW)
-    towards = torch.cat(slopes(steepness), dim=1) / (filtered(steepness, NARROW) + 0.02)
-    return -PULL * (3 * towards).tanh() * pixel_size(x).view(1, 2, 1, 1)
+    steepness = filtered(across.square_().addcmul_(down, down).sum(1, keepdim=True).sqrt_(), NARROW)
+    towards = torch.cat(slopes(steepness), dim=1).div_(filtered(steepness, NARROW).add_(0.04).div_(1.5))
+    return towards.tanh_().mul_(x.new_tensor([2 / x.shape[3], 2 / x.shape[2]]).view(1, 2, 1, 1) * (-PULL * amount))
 
 
 class Enlargement:
@@ -70,12 +82,15 @@ class Enlargement:
         self.painted = painted if zoom > 1 else rescale(painted, size[::-1])
 
     def prepare(self, band: range) -> None:
-        painted = self.painted[:, :, band.start : band.stop]
-        doubled = F.interpolate(painted, scale_factor=2, mode="bicubic")
-        self.band, self.paint = band, doubled.lerp(smoothed_along_strokes(doubled), self.amount)
+        painted = self.painted[:, :, band.start : band.stop].contiguous()
+        sharp, along = doubled(painted), stroke_directions(painted)
+        grid = grid_of((sharp.shape[3], sharp.shape[2]), range(sharp.shape[2]), sharp.device)
+        beside = sample(sharp, grid.add(along, alpha=REACH)).add_(sample(sharp, grid.add_(along, alpha=-REACH)))
+        self.band, self.paint = band, sharp.mul_(1 - 2 / 3 * self.amount).add_(beside, alpha=self.amount / 3)
         # Smoothing takes a little from the finest strokes. Put some back, so that the picture seen whole is as bold.
-        self.paint += F.interpolate(painted - F.avg_pool2d(self.paint, 2), scale_factor=2, mode="bilinear") / 2
-        self.pull = self.amount * pull_of_edges(self.paint)
+        lost = (painted - halved(self.paint)).contiguous(memory_format=torch.channels_last)
+        self.paint.add_(F.interpolate(lost, scale_factor=2, mode="bilinear"), alpha=0.5)
+        self.pull = pull_of_edges(self.paint, self.amount)
 
     def rows(self, rows: range) -> Tensor:
         if self.amount <= 0:
@@ -86,7 +101,9 @@ class Enlargement:
         if first not in self.band or end - 1 not in self.band:
             self.prepare(range(first, min(height, max(end, first + BAND_PIXELS // width))))
         grid = grid_of(self.size, rows, self.painted.device)
-        grid[..., 1] = ((grid[..., 1] + 1) * height - 2 * self.band.start) / len(self.band) - 1
+        grid[..., 1] = ((grid[:, :, :1, 1] + 1) * height - 2 * self.band.start) / len(self.band) - 1
         for _ in range(PULLS):
-            grid = grid + sample(self.pull, grid).permute(0, 2, 3, 1)
+            step = sample(self.pull, grid)
+            grid[..., 0] += step[:, 0]
+            grid[..., 1] += step[:, 1]
         return sample(self.paint, grid)

@@ -1,30 +1,54 @@
 """The networks that predict noise: the base model as it is, and the painting models that a style makes of it."""
 
 import copy
-import math
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, Self
 
 import torch
 from diffusers import UNet2DModel
 from diffusers.models.attention_processor import Attention
 from diffusers.models.resnet import ResnetBlock2D
+from diffusers.models.upsampling import Upsample2D
 from torch import Tensor, nn
 from torch.nn import functional as F
 from torch.nn.utils.fusion import fuse_conv_bn_eval
 
 from .adm import Weights, check_shapes
 from .ddim import Denoiser, implied_noise
+from .layers import DoublingConv, LowRankConv
 from .pixels import NOTCH, filtered
 from .tiling import at_any_size
 
 FOLD = 2  # a thin network sees each 2 x 2 block of pixels as one
+SMALLEST_COMPILED = 256  # below this side torch picks other kernels layer by layer, and would compile for each
 
 
 class Network(nn.Module):
     """(latent, timestep) -> noise, in float32, for sides that are a multiple of `multiple`."""
 
     multiple: int
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.call: Callable[..., Tensor] = type(self).evaluate
+
+    def evaluate(self, x: Tensor, t: Any) -> Tensor:
+        """The part that is worth compiling."""
+        raise NotImplementedError
+
+    def compiled(self, *, training: bool = False) -> Self:
+        """In painting, one compilation serves every size, and a GPU replays each size's kernels as one graph."""
+        fast = torch.compile(type(self).evaluate, mode=None if training else "reduce-overhead")
+
+        def call(network: Network, x: Tensor, t: Any) -> Tensor:
+            if min(x.shape[2:]) < SMALLEST_COMPILED and not training:
+                return network.evaluate(x, t)
+            x = x.clone(memory_format=torch.contiguous_format)  # a tile's strides would be one more thing to guard
+            torch._dynamo.maybe_mark_dynamic(x, () if training else (0, 2, 3))
+            return fast(network, x, t).clone()  # the next replay writes over a graph's result
+
+        self.call = call
+        return self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 
     def at_any_size(self, tile: int) -> Denoiser:
         return lambda x, t: at_any_size(lambda part: self(part, t), x, multiple=self.multiple, tile=tile)
@@ -60,50 +84,18 @@ class WholeNetwork(Network):
         if not attention:
             memo |= {id(module): Skipped() for module in base.modules() if isinstance(module, Attention)}
         self.unet = copy.deepcopy(base, memo)
+        if base.device.type == "cpu":  # channels-last is faster on a CPU, and slower on a GPU unless compiled
+            nn.Module.to(self.unet, memory_format=torch.channels_last)  # type: ignore[call-overload]
         self.class_label = class_label
         self.multiple = 2 ** (len(base.config.block_out_channels) - 1)
 
-    def forward(self, x: Tensor, t: int) -> Tensor:
-        labels = None if self.class_label is None else torch.full((len(x),), self.class_label, device=x.device)
-        # Channels-last is faster on a CPU, and slower on a GPU unless compiled.
-        layout = torch.channels_last if x.device.type == "cpu" else torch.contiguous_format
-        x = x.to(self.unet.conv_in.weight.dtype).contiguous(memory_format=layout)
+    def evaluate(self, x: Tensor, t: Tensor) -> Tensor:
+        labels = None if self.class_label is None else x.new_full(x.shape[:1], self.class_label, dtype=torch.long)
+        x = x.to(self.unet.conv_in.weight.dtype)
         return self.unet(x, t, class_labels=labels).sample[:, :3].float()  # ADM's last three channels are variances
 
-
-class LowRankConv(nn.Module):
-    """The first channels of one of the base's convolutions, frozen, plus the adapter `up @ down`."""
-
-    frozen: Tensor
-
-    def __init__(self, like: nn.Conv2d, source: Tensor | None, rank: int) -> None:
-        super().__init__()
-        outputs, inputs = like.weight.shape[:2]
-        frozen = nn.init.dirac_(torch.empty(like.weight.shape))  # where the base has no such layer: the identity
-        if source is not None and source.shape[2:] == frozen.shape[2:]:
-            part = source[:outputs, :inputs].float().cpu()
-            # At the size of a fresh layer, so that one learning rate suits every layer of every base.
-            frozen[: len(part), : part.shape[1]] = part * (math.sqrt(outputs / 3) / part.norm().clamp_min(1e-8))
-        self.register_buffer("frozen", frozen.contiguous(memory_format=torch.channels_last), persistent=False)
-        self.stride, self.padding = like.stride, like.padding
-        self.pad: Callable[[Tensor], Tensor] = nn.ReplicationPad2d(1).forward
-        rank = min(rank, outputs, frozen[0].numel())
-        self.down = nn.Parameter(torch.zeros(rank, frozen[0].numel()))  # columns run (row, column, input)
-        self.up = nn.Parameter(torch.zeros(outputs, rank))
-
-    def weight(self) -> Tensor:
-        change = (self.up @ self.down).view(self.frozen.permute(0, 2, 3, 1).shape)
-        return self.frozen + change.permute(0, 3, 1, 2)
-
-    def forward(self, x: Tensor) -> Tensor:
-        return F.conv2d(self.pad(x) if self.padding[0] else x, self.weight(), None, self.stride)
-
-    def merged(self) -> nn.Conv2d:
-        outputs, inputs, size, _ = self.frozen.shape
-        conv = nn.Conv2d(inputs, outputs, size, self.stride, self.padding, bias=False, device="meta")  # type: ignore[arg-type]
-        conv.padding_mode = "replicate" if self.padding[0] else "zeros"
-        conv.weight = nn.Parameter(self.weight())
-        return conv.eval()
+    def forward(self, x: Tensor, t: int) -> Tensor:
+        return self.call(self, x, torch.full((1,), t, device=x.device))
 
 
 class Timeless(nn.Module):
@@ -131,13 +123,16 @@ class ThinNetwork(Network):
             for name, layer in list(unet.named_modules()):
                 if isinstance(layer, ResnetBlock2D):
                     layer.time_emb_proj = None
+                elif isinstance(layer, Upsample2D):
+                    layer.interpolate = False
                 elif isinstance(layer, nn.GroupNorm):
                     unet.set_submodule(name, nn.BatchNorm2d(layer.num_channels, momentum=0.03))
                 elif name in ("conv_in", "conv_out"):
                     layer.to_empty(device="cpu").padding_mode = "replicate"
                 elif isinstance(layer, nn.Conv2d):
                     if name not in shared:
-                        shared[name] = LowRankConv(layer, source.get(f"{name}.weight"), rank)
+                        kind = DoublingConv if "upsamplers" in name else LowRankConv
+                        shared[name] = kind(layer, source.get(f"{name}.weight"), rank)
                     unet.set_submodule(name, shared[name])
         self.eval()
 
@@ -160,15 +155,16 @@ class ThinNetwork(Network):
             block.conv1, block.norm2 = fuse_conv_bn_eval(block.conv1, block.norm2), nn.Identity()
             block.nonlinearity = nn.SiLU(inplace=True)
         for layer in self.modules():
-            if isinstance(layer, nn.Conv2d):  # the norms stay in float32
+            if isinstance(layer, nn.Conv2d | nn.ConvTranspose2d):  # the norms stay in float32
                 layer.to(dtype).to(memory_format=torch.channels_last)  # type: ignore[call-overload]
         return self.eval().requires_grad_(False)
 
-    def forward(self, x: Tensor, t: int) -> Tensor:
-        unet: Any = self.unets[list(self.alpha_bars).index(t)]
+    def evaluate(self, x: Tensor, unet: Any) -> Tensor:
         folded = F.pixel_unshuffle(x, FOLD).to(unet.conv_in.weight.dtype).contiguous(memory_format=torch.channels_last)
-        clean = filtered(F.pixel_shuffle(unet(folded, t).sample.float(), FOLD), NOTCH)
-        return implied_noise(x, clean, self.alpha_bars[t])
+        return filtered(F.pixel_shuffle(unet(folded, x.new_zeros(1)).sample.float(), FOLD), NOTCH)
+
+    def forward(self, x: Tensor, t: int) -> Tensor:
+        return implied_noise(x, self.call(self, x, self.unets[list(self.alpha_bars).index(t)]), self.alpha_bars[t])
 
 
 def bare_unet(widths: Sequence[int]) -> UNet2DModel:

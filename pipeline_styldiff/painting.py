@@ -12,9 +12,11 @@ from torch import Tensor
 from .checks import check_range
 from .controls import Controls, finish
 from .hardware import best_dtype
+from .noise import Generators
 from .pixels import as_mask, as_picture, resized_tensor, to_output, unbatch
 
-Paint = Callable[[Tensor, Sequence[torch.Generator]], Tensor]  # a batch of photos and their generators -> paintings
+Paint = Callable[[Tensor, Generators], Tensor]  # a batch of photos and their generators -> paintings
+Follower = Callable[[Paint, Tensor, Generators], Tensor]  # calls a `Paint`, with what it knows of earlier frames
 OneOrMoreGenerators = torch.Generator | Sequence[torch.Generator] | None
 
 
@@ -60,6 +62,7 @@ class PaintingMixin:
         generator: OneOrMoreGenerators,
         output_type: str,
         return_dict: bool,
+        scene: Follower | None,
     ) -> ImagePipelineOutput | tuple[Any]:
         check_range("num_images_per_prompt", variations, 1, 1000, whole=True)
         if output_type not in ("pil", "np", "pt"):
@@ -81,7 +84,8 @@ class PaintingMixin:
             for size, run in itertools.groupby(range(len(jobs)), sizes.__getitem__):
                 batch = list(run)
                 small = torch.cat([resized_tensor(jobs[i][0], size) for i in batch]).to(self.device)
-                painted = paint(small, [generators[i] for i in batch])
+                chances = [generators[i] for i in batch]
+                painted = scene(paint, small, chances) if scene else paint(small, chances)
                 if not painted.isfinite().all():
                     raise ValueError(f"The model's result overflowed in {self.dtype}. Paint in float32.")
                 for i, before, after in zip(batch, small.split(1), painted.clamp(-1, 1).split(1), strict=True):

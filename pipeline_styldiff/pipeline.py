@@ -14,9 +14,10 @@ from .checks import check_range, explained
 from .controls import Controls, blend, shares
 from .folders import SavingMixin
 from .networks import Network, WholeNetwork
-from .painting import OneOrMoreGenerators, PaintingMixin
+from .noise import Generators
+from .painting import Follower, OneOrMoreGenerators, PaintingMixin
 from .pixels import as_picture, resized_tensor, to_picture, to_tensor
-from .stages import Generators, Stages, Steps
+from .stages import Stages, Steps
 from .style import Style
 from .tiling import DEFAULT_TILE, MIN_TILE
 
@@ -41,6 +42,7 @@ class StyleDiffusionPipeline(PaintingMixin, SavingMixin, DiffusionPipeline):
 
     _optional_components = ["unet"]  # noqa: RUF012
     _callback_tensor_inputs = ["latents", "pred_original_sample"]  # noqa: RUF012
+    _compiling = False
     style: Style
     scheduler: DDIMScheduler
     unet: UNet2DModel
@@ -76,6 +78,7 @@ class StyleDiffusionPipeline(PaintingMixin, SavingMixin, DiffusionPipeline):
         return_dict: bool = True,
         callback_on_step_end: StepCallback | None = None,
         callback_on_step_end_tensor_inputs: Sequence[str] = ("latents",),
+        scene: Follower | None = None,
     ) -> Any:
         """Repaints `image`. Each result has its photo's size and transparency.
 
@@ -100,6 +103,7 @@ class StyleDiffusionPipeline(PaintingMixin, SavingMixin, DiffusionPipeline):
             callback_on_step_end: Called as `(pipe, step, timestep, tensors)` after each reverse step. It may
                 return new `latents`.
             callback_on_step_end_tensor_inputs: Its tensors: "latents", "pred_original_sample".
+            scene: What carries strokes from one frame of a video to the next. `paint_frames` passes it.
         """
         controls = Controls(strength, brush_size, preserve_color)
         check_range("tile_size", tile_size, MIN_TILE, 2**16, whole=True)
@@ -131,7 +135,7 @@ class StyleDiffusionPipeline(PaintingMixin, SavingMixin, DiffusionPipeline):
             if content_extractor:
                 content = extract_content(content_extractor, photos)
             else:
-                content = stages.remove_style(photos, t_remov, tile_size)
+                content = stages.content(photos, t_remov, tile_size)
             x = stages.forward(content, steps, generators, tile_size)
             for i, (t, t_next) in enumerate(self.progress_bar(list(stages.moves(steps)))):
                 x, clean = stages.step(painter.at_any_size(tile_size), x, t, t_next)
@@ -145,7 +149,7 @@ class StyleDiffusionPipeline(PaintingMixin, SavingMixin, DiffusionPipeline):
             return blend([three_stages(*plan, photos, generators) for plan in plans], [share for _, share in used])
 
         return self._repaint(
-            paint, image, controls, mask_image, num_images_per_prompt, generator, output_type, return_dict
+            paint, image, controls, mask_image, num_images_per_prompt, generator, output_type, return_dict, scene
         )
 
     @torch.no_grad()
@@ -156,6 +160,10 @@ class StyleDiffusionPipeline(PaintingMixin, SavingMixin, DiffusionPipeline):
         t_remov = self.style.config.t_remov if t_remov is None else t_remov
         content = self._build(self.style)[0].remove_style(x if t_remov else to_tensor(picture)[:, :3], t_remov)
         return to_picture(content).resize(picture.size, Image.Resampling.BICUBIC)
+
+    def enable_compile(self) -> None:
+        """Paints through `torch.compile`, with CUDA graphs on a GPU. The first picture waits for the compiler."""
+        self._compiling = True
 
     def _as_style(self, source: Any) -> Style:
         return source if isinstance(source, ModelMixin) else Style.from_pretrained(source, subfolder="style")
@@ -168,7 +176,7 @@ class StyleDiffusionPipeline(PaintingMixin, SavingMixin, DiffusionPipeline):
 
     def _build(self, style: Style) -> tuple[Stages, Network]:
         """A style's painting model, built once for the present device and precision."""
-        key = (self.unet, self.scheduler, self.device, self.dtype)
+        key = (self.unet, self.scheduler, self.device, self.dtype, self._compiling)
         if style not in self._built or self._built[style][0] != key:
             self._check_base(style)
             stages = Stages(style.config, self.unet, self.scheduler, self.dtype)
@@ -177,7 +185,8 @@ class StyleDiffusionPipeline(PaintingMixin, SavingMixin, DiffusionPipeline):
                     painter: Network = stages.thin_network().settle(style.weights(), self.dtype).to(self.device)
                 else:
                     painter = WholeNetwork(self.unet, self.dtype, style.config.class_label, difference=style.weights())
-            self._built[style] = (key, stages, painter)
+            stages.compiling = self._compiling
+            self._built[style] = (key, stages, painter.compiled() if self._compiling else painter)
         return self._built[style][1:]
 
     def _parts(self, include_base: bool | None) -> dict[str, Any]:

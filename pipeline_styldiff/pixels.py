@@ -123,7 +123,7 @@ def to_tensor(picture: Image.Image) -> Tensor:
 
 def to_picture(x: Tensor) -> Image.Image:
     levels = x[0].add(1).mul_(127.5).round_().clamp_(0, 255).to("cpu", torch.uint8)
-    return Image.fromarray(levels.permute(1, 2, 0).contiguous().numpy())
+    return Image.merge(("L", "LA", "RGB", "RGBA")[len(levels) - 1], [Image.fromarray(band) for band in levels.numpy()])
 
 
 def resized_tensor(picture: Image.Image, size: tuple[int, int]) -> Tensor:
@@ -176,16 +176,20 @@ def shrink(x: Tensor, factor: int) -> Tensor:
     return rescale(x, tuple(-(-side // factor) for side in x.shape[2:]))
 
 
+def weighted(x: Tensor, dim: int, start: int, length: int, taps: Sequence[float]) -> Tensor:
+    """A sum of shifted copies. Unlike a convolution, it keeps its precision under autocast."""
+    total = x.narrow(dim, start, length) * taps[0]
+    for i in range(1, len(taps)):
+        total = total.add_(x.narrow(dim, start + i, length), alpha=taps[i])
+    return total
+
+
 def filtered(x: Tensor, taps: Sequence[float]) -> Tensor:
-    """A separable filter. As sums of shifted copies, it keeps its precision under autocast."""
+    """A separable filter."""
     reach = len(taps) // 2
     x = F.pad(x, [reach] * 4, "replicate")
     for dim in (2, 3):
-        side = x.shape[dim] - 2 * reach
-        total = x.narrow(dim, 0, side) * taps[0]
-        for i in range(1, len(taps)):
-            total = total.add_(x.narrow(dim, i, side), alpha=taps[i])
-        x = total
+        x = weighted(x, dim, 0, x.shape[dim] - 2 * reach, taps)
     return x
 
 

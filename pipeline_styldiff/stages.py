@@ -3,14 +3,13 @@
 import dataclasses
 import functools
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import Any
 
 import torch
 from diffusers import DDIMScheduler, UNet2DModel
 from diffusers.utils.torch_utils import randn_tensor
 from torch import Tensor
-from torch.nn import functional as F
 
 from .checks import check_range
 from .ddim import (
@@ -25,14 +24,13 @@ from .ddim import (
     walk,
 )
 from .networks import ThinNetwork, WholeNetwork
+from .noise import Generators, drawn, stroke_noise, white_noise
 from .pixels import rescale, shrink, without_colour
 from .tiling import DEFAULT_TILE
+from .tones import levelled
 
 MAX_ADAPTER_STEPS = 8
 BASE_REDUCTION = 4  # for an adapter, the base model sees pictures this many times smaller
-NOISE_OCTAVES = {2: 0.21, 8: 0.24, 32: 0.24}  # cell size in pixels: deviation
-CHROMA_AXES = ((0.8911, -0.4539, 0.0), (0.0774, 0.1519, -0.9854))  # orthonormal colours with no luma
-Generators = Sequence[torch.Generator | None]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -91,22 +89,10 @@ class Steps:
         return timestep_grid(self.t_trans, self.num_inference_steps + adapter)[adapter:][::-1]
 
 
-def stroke_noise(x: Tensor, generator: torch.Generator | None) -> Tensor:
-    """Noise at several scales that leaves luma alone, so that strokes can vary and the content stays legible."""
-    batch, _, height, width = x.shape
-    total = x.new_zeros(batch, 2, height, width)
-    for cell, deviation in NOISE_OCTAVES.items():
-        cells = randn_tensor((batch, 2, -(-height // cell), -(-width // cell)), generator, x.device, x.dtype)
-        cells = F.pad(cells, (0, 1, 0, 1), "circular")  # training crops wrap around, and a seam would mark their edges
-        finest = cell == min(NOISE_OCTAVES)
-        field = F.interpolate(cells, scale_factor=cell, mode="nearest" if finest else "bilinear")
-        start = 0 if finest else cell // 2
-        total.add_(field[:, :, start : start + height, start : start + width], alpha=deviation)
-    return torch.stack([a * total[:, 0] + b * total[:, 1] for a, b in zip(*CHROMA_AXES, strict=True)], dim=1)
-
-
 class Stages:
     """The stages for one style's `config`, on one base model."""
+
+    compiling = False
 
     def __init__(self, config: Any, base: UNet2DModel, scheduler: DDIMScheduler, dtype: torch.dtype) -> None:
         self.config, self.base, self.dtype = config, base, dtype
@@ -117,7 +103,8 @@ class Stages:
 
     @functools.cached_property
     def base_network(self) -> WholeNetwork:
-        return WholeNetwork(self.base, self.dtype, self.config.class_label, attention=not self.adapter)
+        network = WholeNetwork(self.base, self.dtype, self.config.class_label, attention=not self.adapter)
+        return network.compiled() if self.compiling else network
 
     def thin_network(self) -> ThinNetwork:
         levels = {t: self.alpha_bars[t] for t in self.steps.falling}
@@ -142,6 +129,10 @@ class Stages:
             total += predict_clean(noisy, base(noisy, t), self.alpha_bars[t])
         return without_colour(rescale(total / count, x.shape[2:])).clamp(-1, 1)
 
+    def content(self, photos: Tensor, t_remov: int = 0, tile: int = DEFAULT_TILE) -> Tensor:
+        """Stage 1 for a photo that is to be painted. Its exposure goes too, by the style's `levelling`."""
+        return levelled(self.remove_style(photos, t_remov, tile), self.config.levelling)
+
     @torch.no_grad()
     def invert(self, content: Tensor, steps: Steps, tile: int = DEFAULT_TILE) -> Tensor:
         """The part of the latent at `t_trans` that has no chance in it: DDIM inversion by the base model, if any."""
@@ -159,11 +150,8 @@ class Stages:
         """Adds the random part (Eq. 2), with one generator for each picture."""
         if not steps.random:
             return latent
-        noise = [
-            stroke_noise(one, generator) if self.adapter else randn_tensor(one.shape, generator, one.device)
-            for one, generator in zip(latent.split(1), generators, strict=True)
-        ]
-        return latent + (1 - self.alpha_bars[steps.t_trans - 1]) ** 0.5 * torch.cat(noise)
+        noise = drawn(stroke_noise if self.adapter else white_noise, latent, generators)
+        return latent + (1 - self.alpha_bars[steps.t_trans - 1]) ** 0.5 * noise
 
     def forward(self, content: Tensor, steps: Steps, generators: Generators, tile: int = DEFAULT_TILE) -> Tensor:
         """Stage 2: the latent at `t_trans`."""

@@ -12,9 +12,9 @@ from diffusers.configuration_utils import register_to_config
 from safetensors.torch import load_file
 from torch import Tensor
 
-from .checks import explained
+from .checks import check_range, explained
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 WEIGHTS_NAME = "diffusion_pytorch_model.safetensors"
 
 
@@ -56,6 +56,7 @@ class StoredModel(ModelMixin, ConfigMixin):
                 raise ValueError("its weights do not match their checksum")
             if not all(weight.isfinite().all() for weight in weights.values()):
                 raise ValueError("its weights are not all finite")
+            config["format_version"] = FORMAT_VERSION  # a setting that an older format lacks has its default
             model = cls.assemble({key: value for key, value in config.items() if not key.startswith("_")}, weights)
         model.requested_dtype = torch_dtype
         return model.eval().requires_grad_(False)
@@ -84,6 +85,7 @@ class Style(StoredModel):
         rank: int | None = None,
         class_label: int | None = None,
         content_extractor: bool = False,
+        levelling: float = 0.0,
         card: dict[str, Any] | None = None,
         format_version: int = FORMAT_VERSION,
     ) -> None:
@@ -94,6 +96,7 @@ class Style(StoredModel):
         numbers += [rank or 0, *(widths or [0])] if method == "adapter" else []
         if not base_checksums or not all(isinstance(number, int) and number >= 0 for number in numbers):
             raise ValueError("its settings are incomplete")
+        check_range("levelling", levelling, 0, 1)
 
     @classmethod
     def assemble(cls, config: dict[str, Any], weights: dict[str, Tensor]) -> "Style":

@@ -12,13 +12,18 @@ OVERLAP = 288
 PictureFunction = Callable[[Tensor], Tensor]
 
 
+def mirrored(x: Tensor, dim: int, start: int, length: int) -> Tensor:
+    """`length` rows or columns from `start` on, of `x` reflected at its edges without end."""
+    side = torch.full((), x.shape[dim], dtype=torch.long, device=x.device)  # as a tensor, ONNX leaves it free
+    index = (torch.arange(length, device=x.device) + start) % (2 * side)
+    return x.index_select(dim, torch.minimum(index, 2 * side - 1 - index))
+
+
 def mirror_pad(x: Tensor, multiple: int) -> Tensor:
     """Reflects the right and bottom edges up to a multiple. Unlike `F.pad`, it takes 1 x 1 too."""
     for dim in (2, 3):
-        side = x.shape[dim]
-        if missing := -side % multiple:
-            index = torch.arange(side + missing, device=x.device) % (2 * side)
-            x = x.index_select(dim, torch.minimum(index, 2 * side - 1 - index))
+        if missing := -x.shape[dim] % multiple:
+            x = mirrored(x, dim, 0, x.shape[dim] + missing)
     return x
 
 

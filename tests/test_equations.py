@@ -11,8 +11,9 @@ from hypothesis import strategies as st
 from skimage.metrics import structural_similarity
 
 from pipeline_styldiff import ddim
+from pipeline_styldiff.noise import drawn, stroke_noise
 from pipeline_styldiff.pixels import luma, to_tensor
-from pipeline_styldiff.stages import Steps, stroke_noise
+from pipeline_styldiff.stages import Steps
 from pipeline_styldiff.training import losses
 from pipeline_styldiff.training.features import Projector, patches, standardised
 from pipeline_styldiff.training.optimizer import OrthogonalAdam
@@ -66,7 +67,7 @@ def test_luma_is_pillows():
 
 
 def test_stroke_noise_has_no_luma():
-    noise = stroke_noise(torch.zeros(1, 3, 70, 90), seeded(0))
+    noise = drawn(stroke_noise, torch.zeros(1, 3, 70, 90), [seeded(0)])
     assert luma(noise).abs().max() < 1e-3 and noise.std() > 0.1
 
 

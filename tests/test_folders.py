@@ -86,7 +86,7 @@ def test_generated_code_defines_each_name_once_and_passes_lint(module):
 
 
 def test_imports_run_one_way():
-    ranks = {"cli": 3, "evaluation": 2, "arbitrary": 2, "training": 1}
+    ranks = {"cli": 4, "studio": 3, "realtime": 2, "evaluation": 2, "arbitrary": 2, "training": 1}
     for file in (ROOT / "pipeline_styldiff").rglob("*.py"):
         own = ranks.get(file.parent.name, 0)
         for node in ast.walk(ast.parse(file.read_text())):
@@ -103,6 +103,12 @@ def test_a_format_1_style_paints_its_picture():
     assert (
         levels(pipe(folder / "photo.png", folder / "painting.png").images[0], Image.open(folder / "arbitrary.png")) <= 2
     )
+
+
+def test_a_format_2_style_paints_its_picture():
+    pipe = load(FIXTURES / "format-2" / "adapter", torch_dtype=torch.float32)
+    result = pipe(FIXTURES / "format-1" / "photo.png").images[0]
+    assert levels(result, Image.open(FIXTURES / "format-2" / "adapter.png")) <= 2
 
 
 def test_a_self_contained_save_needs_no_hub(starry, tmp_path, request):

@@ -1,5 +1,7 @@
 import errno
+import json
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -7,7 +9,7 @@ import time
 
 import pytest
 import torch
-from conftest import ROOT, levels, load, photo, python, train, train_options
+from conftest import FIXTURES, ROOT, levels, load, photo, python, train, train_options
 from PIL import Image, ImageOps
 from safetensors.torch import load_file
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
@@ -207,3 +209,24 @@ def test_launching_the_module_with_a_tracker(parts, tmp_path):
 def test_the_preset_is_chosen_by_hardware_and_said(parts, tmp_path, capsys):
     train(parts, tmp_path, None, max_train_steps=1)
     assert f"Preset {'quality' if torch.cuda.is_available() else 'quick'} (the default" in capsys.readouterr().out
+
+
+def test_a_format_1_checkpoint_goes_on_with_its_own_settings(parts, tmp_path):
+    """The fixture has what release 0.1.0 wrote beside the weights, and the shape of each tensor that it held."""
+    old = json.loads((FIXTURES / "format-1" / "checkpoint.json").read_text())
+    train(parts, tmp_path / "new", max_train_steps=1, checkpointing_steps=1)
+    shutil.copytree(tmp_path / "new" / "checkpoint-1", checkpoint := tmp_path / "old" / "checkpoint-3")
+    state = torch.load(checkpoint / "state.pt")
+    assert {name: list(value.shape) for name, value in state["method"].items()} == old["method"]
+    assert [len(group["params"]) for group in state["optimizer"]["param_groups"]] == old["optimizer"]
+    run, new = old["run"], json.loads((checkpoint / "run.json").read_text())["identity"]
+    run["identity"] |= {
+        name: new[name] for name in ("projector", "base_model", "painting", "content", "mixed_precision")
+    }
+    (checkpoint / "run.json").write_text(json.dumps(run))
+    config = load(train(parts, tmp_path / "old", resume_from_checkpoint="latest", max_train_steps=None)).style.config
+    assert (config.levelling, config.card["training"]["l1_weight"], config.card["training"]["max_train_steps"]) == (
+        0,
+        2,
+        6,
+    )

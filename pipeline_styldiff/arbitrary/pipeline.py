@@ -5,13 +5,13 @@ from typing import Any
 
 import torch
 from diffusers import DiffusionPipeline, ModelMixin
-from diffusers.utils.torch_utils import randn_tensor
 from torch import Tensor
 
 from ..checks import check_range
 from ..controls import WORKING_SIDE, Controls, blend, shares
 from ..folders import SavingMixin
-from ..painting import OneOrMoreGenerators, PaintingMixin
+from ..noise import Generators, Normal, drawn
+from ..painting import Follower, OneOrMoreGenerators, PaintingMixin
 from ..pixels import at_short_side, rescale, unbatch
 from ..tiling import DEFAULT_TILE, MIN_TILE, at_any_size
 from .collage import recoloured
@@ -20,15 +20,17 @@ from .model import TOKEN, ArbitraryStyleModel, EncodedPainting
 JITTER_CELL, JITTER = 8, 0.12
 
 
-def model_inputs(photos: Tensor, painting: EncodedPainting, generators: Sequence[torch.Generator | None]) -> Tensor:
+def jitter(x: Tensor, normal: Normal) -> Tensor:
+    """Without some noise in the guide, a flat sky would be one piece of the painting over and over."""
+    return JITTER * rescale(normal((1, 1, *(side // JITTER_CELL + 1 for side in x.shape[2:]))), x.shape[2:])
+
+
+def model_inputs(photos: Tensor, painting: EncodedPainting, generators: Generators) -> Tensor:
     """What needs the whole photo, and so comes before tiling: (photo, guide), as six channels."""
     if not painting.pieces:
         return torch.cat([photos, photos], dim=1)
     photos = recoloured(photos, painting.pieces.statistics)
-    # Without some noise in the guide, a flat sky would be one piece of the painting over and over.
-    cells = (1, 1, *(side // JITTER_CELL + 1 for side in photos.shape[2:]))
-    noise = torch.cat([randn_tensor(cells, generator, photos.device) for generator in generators])
-    return torch.cat([photos, photos + JITTER * rescale(noise, photos.shape[2:])], dim=1)
+    return torch.cat([photos, photos + drawn(jitter, photos, generators)], dim=1)
 
 
 class ArbitraryStylePipeline(PaintingMixin, SavingMixin, DiffusionPipeline):
@@ -70,6 +72,7 @@ class ArbitraryStylePipeline(PaintingMixin, SavingMixin, DiffusionPipeline):
         generator: OneOrMoreGenerators = None,
         output_type: str = "pil",
         return_dict: bool = True,
+        scene: Follower | None = None,
     ) -> Any:
         """Repaints `image` after `style_image`: a painting, its encoding, or a list of them to blend.
 
@@ -85,20 +88,20 @@ class ArbitraryStylePipeline(PaintingMixin, SavingMixin, DiffusionPipeline):
         ]
         paintings = [source if hasattr(source, "tokens") else self.encode_style(source) for source, _ in used]
 
-        def paint_after(painting: EncodedPainting, photos: Tensor, generators: Sequence[torch.Generator]) -> Tensor:
+        def paint_after(painting: EncodedPainting, photos: Tensor, generators: Generators) -> Tensor:
             def network(x: Tensor) -> Tensor:
                 return self.model(x[:, :3], painting, x[:, 3:])
 
             with self._autocast():
                 return at_any_size(network, model_inputs(photos, painting, generators), multiple=TOKEN, tile=tile_size)
 
-        def paint(photos: Tensor, generators: Sequence[torch.Generator]) -> Tensor:
+        def paint(photos: Tensor, generators: Generators) -> Tensor:
             return blend(
                 [paint_after(painting, photos, generators) for painting in paintings], [share for _, share in used]
             )
 
         return self._repaint(
-            paint, image, controls, mask_image, num_images_per_prompt, generator, output_type, return_dict
+            paint, image, controls, mask_image, num_images_per_prompt, generator, output_type, return_dict, scene
         )
 
     def _parts(self, include_base: bool | None) -> dict[str, Any]:

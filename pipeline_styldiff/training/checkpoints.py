@@ -1,5 +1,6 @@
 """`checkpoint-N` folders: the whole state of a run, written whole or not at all."""
 
+import dataclasses
 import json
 import os
 import re
@@ -12,8 +13,9 @@ import torch
 
 from ..checks import explained
 from ..folders import sync, write_json
+from .presets import Run
 
-CHECKPOINT_FORMAT = 1
+CHECKPOINT_FORMAT = 2  # it also rises when a preset changes
 KEPT = 2
 
 
@@ -57,7 +59,10 @@ def save_checkpoint(folder: Path, step: int, identity: dict[str, Any], state: di
     return target
 
 
-def find_checkpoint(folder: Path, name: str) -> Path | None:
+def find_checkpoint(run: Run) -> Path | None:
+    folder, name = run.output_dir, run.resume_from_checkpoint
+    if not name:
+        return None
     if name == "latest":
         return next(reversed(checkpoints_in(folder)), None)
     for path in (Path(name), folder / name):
@@ -66,8 +71,8 @@ def find_checkpoint(folder: Path, name: str) -> Path | None:
     raise FileNotFoundError(f"{name} is not a checkpoint. Name a checkpoint-N folder, or latest.")
 
 
-def check_same_run(checkpoint: Path, identity: dict[str, Any]) -> int:
-    """Returns the checkpoint's step."""
+def read_run(checkpoint: Path) -> tuple[int, int, dict[str, Any]]:
+    """Its format, step and identity."""
     with explained(f"{checkpoint} is damaged", "Resume from an earlier checkpoint."):
         run = json.loads((checkpoint / "run.json").read_bytes())
         version, step, saved = run["format_version"], run["step"], run["identity"]
@@ -75,6 +80,24 @@ def check_same_run(checkpoint: Path, identity: dict[str, Any]) -> int:
         raise ValueError(
             f"{checkpoint} is in format {version}, newer than this release reads. Upgrade pipeline_styldiff."
         )
+    return version, step, {"levelling": 0.0} | saved  # format 1 had none
+
+
+def older_settings(run: Run, preset: Any) -> dict[str, Any]:
+    """The settings of the run to resume, if it began when the presets were different. It goes on with its own."""
+    if not (checkpoint := find_checkpoint(run)):
+        return {}
+    version, _, saved = read_run(checkpoint)
+    if version == CHECKPOINT_FORMAT or ("widths" in saved) != hasattr(preset, "widths"):  # or it is another method's
+        return {}
+    # Not the base: the identity has its checksum in place of its name.
+    names = saved.keys() & {field.name for field in dataclasses.fields(preset)} - {"base_model"}
+    return {name: tuple(saved[name]) if isinstance(saved[name], list) else saved[name] for name in names}
+
+
+def check_same_run(checkpoint: Path, identity: dict[str, Any]) -> int:
+    """Returns the checkpoint's step."""
+    _, step, saved = read_run(checkpoint)
     for name, value in json.loads(json.dumps(identity)).items():
         if saved.get(name, value) != value:
             raise ValueError(

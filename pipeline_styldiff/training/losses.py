@@ -6,6 +6,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from ..pixels import rescale
+
 WINDOW = 7
 
 
@@ -37,8 +39,11 @@ def gram_loss(layers: Sequence[Tensor], targets: Sequence[Tensor]) -> Tensor:
     ).sum()
 
 
-def ssim(x: Tensor, y: Tensor) -> Tensor:
-    """The mean structural similarity (Wang et al., 2004) of one-channel pictures, in 7 x 7 windows."""
+def ssim(x: Tensor, y: Tensor, weights: Tensor | None = None) -> Tensor:
+    """The mean structural similarity (Wang et al., 2004) of one-channel pictures, in 7 x 7 windows.
+
+    `weights` is a picture of any size, and says how much each place counts.
+    """
     x, y = x * 0.5 + 0.5, y * 0.5 + 0.5
     size = min(WINDOW, *x.shape[2:])
     moments = torch.cat([x, y, x * x + y * y, x * y], dim=1).contiguous(memory_format=torch.channels_last)
@@ -47,7 +52,11 @@ def ssim(x: Tensor, y: Tensor) -> Tensor:
             1
         )
     means, cross = mean_x**2 + mean_y**2, mean_x * mean_y
-    return ((2 * cross + 1e-4) * (2 * (product - cross) + 9e-4) / ((means + 1e-4) * (squares - means + 9e-4))).mean()
+    local = (2 * cross + 1e-4) * (2 * (product - cross) + 9e-4) / ((means + 1e-4) * (squares - means + 9e-4))
+    if weights is None:
+        return local.mean()
+    weights = F.pad(rescale(weights, x.shape[2:]), [-(size // 2), -((size - 1) // 2)] * 2)[:, 0]
+    return 1 - ((1 - local) * weights).mean()
 
 
 def nearest_neighbour_loss(features: Tensor, unit_examples: Tensor) -> Tensor:

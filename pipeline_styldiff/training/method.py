@@ -29,6 +29,10 @@ class Method(nn.Module):
         """Does the work that comes before the first step."""
         raise NotImplementedError
 
+    def compile_networks(self) -> None:
+        """After `prepare`: has `torch.compile` run what takes most of a step."""
+        raise NotImplementedError
+
     def begin_step(self, step: int, optimizer: torch.optim.Optimizer) -> None:
         raise NotImplementedError
 

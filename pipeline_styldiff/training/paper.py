@@ -30,7 +30,7 @@ class PaperMethod(StyleMethod):
     def __init__(self, settings: PaperSettings, style: Sequence[Path], content: Path, run: Run, lanes: int) -> None:
         if settings.vgg and not settings.gram_weight:
             raise ValueError("--vgg applies only to the Gram loss. Set --gram_weight, or leave it out.")
-        super().__init__(settings, style, content, run, settings.resolution)
+        super().__init__(settings, style, content, run)
         s = settings
         self.vgg = (Vgg(s.vgg),) if s.gram_weight else ()
         self.updates_per_step = s.num_inference_steps

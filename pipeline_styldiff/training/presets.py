@@ -23,6 +23,7 @@ RANGES: dict[str, tuple[float, float]] = {
     "t_remov": (0, 1000),
     "num_removal_steps": (2, 1000),
     "faithfulness": (0.1, 0.95),
+    "levelling": (0.0, 1.0),
     "num_train_epochs": (1, 1000),
     "reconstruction_passes": (0, 10_000),
     "attention_head_dim": (1, 1024),
@@ -49,10 +50,11 @@ class Run(Checked):
     gradient_accumulation_steps: int = 1
     checkpointing_steps: int | None = None
     resume_from_checkpoint: str | None = None
+    compile: bool = False
     report_to: str | None = None
     name: str | None = None
     description: str | None = None
-    license: str = "apache-2.0"
+    license: str | None = None
     push_to_hub: bool = False
     hub_model_id: str | None = None
     hub_private_repo: bool = False
@@ -88,10 +90,14 @@ class StyleSettings(Checked):
     reconstruction_weight: float
     gram_weight: float
     gradient_checkpointing: bool = False
+    levelling: float = 0.0
+
+    def photo_side(self) -> int:
+        return self.resolution
 
 
 @dataclass(frozen=True, kw_only=True)
-class AdapterSettings(StyleSettings):
+class ThinSettings(StyleSettings):
     base_model: str = "google/ddpm-cifar10-32"
     projector: str = "facebook/dinov2-small"
     num_inversion_steps: int = 0
@@ -102,14 +108,39 @@ class AdapterSettings(StyleSettings):
     style_size: int = 512
     num_content: int = 64
     learning_rate: float = 0.01
-    l1_weight: float = 2.0
+    l1_weight: float = 0.5
     direction_weight: float = 0.2
     reconstruction_weight: float = 0.3
     gram_weight: float = 0.3
-    faithfulness: float | None = None
+    levelling: float = 0.5
     train_batch_size: int
     widths: tuple[int, ...]
     rank: int
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.resolution % 16 or not 48 <= self.resolution <= self.style_size:
+            raise ValueError(
+                f"--resolution is {self.resolution}: it must be a multiple of 16, from 48 to {self.style_size}, the "
+                "painting's size in training."
+            )
+
+    def photo_side(self) -> int:
+        return self.resolution * 7 // 3
+
+
+@dataclass(frozen=True, kw_only=True)
+class DistillSettings(ThinSettings):
+    max_train_steps: int = 2000
+    train_batch_size: int = 2
+    widths: tuple[int, ...] = (16, 32, 64, 64)
+    rank: int = 48
+
+
+@dataclass(frozen=True, kw_only=True)
+class AdapterSettings(ThinSettings):
+    faithfulness: float | None = None
+    usual_faithfulness: float = 0.56
     paper_losses_every: int  # the paper's two losses need the whole projector, so not every step pays for them
 
 
@@ -136,13 +167,22 @@ class PaperSettings(StyleSettings):
 
 PRESETS: dict[str, StyleSettings] = {
     "quick": AdapterSettings(
-        max_train_steps=1500, train_batch_size=2, widths=(32, 64, 128, 128), rank=48, paper_losses_every=4
+        max_train_steps=1100, train_batch_size=2, widths=(32, 64, 128, 128), rank=48, paper_losses_every=8
     ),
     "quality": AdapterSettings(
-        max_train_steps=1500, train_batch_size=6, widths=(48, 96, 160, 160), rank=48, paper_losses_every=2
+        max_train_steps=1000,
+        usual_faithfulness=0.66,
+        train_batch_size=6,
+        widths=(48, 96, 160, 160),
+        rank=48,
+        paper_losses_every=4,
     ),
     "paper": PaperSettings(),
 }
+
+
+def default_preset(device: str) -> str:
+    return "quality" if device == "cuda" else "quick"
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -52,7 +52,7 @@ def check_hub(run: Run, method: Method) -> str:
 def card_of(run: Run, method: Method) -> dict[str, Any]:
     name = run.name or (run.hub_model_id or run.output_dir.resolve().name).rpartition("/")[2]
     training = method.public_settings() | {"seed": run.seed, "max_train_steps": method.total_steps}
-    return {"name": name, "description": run.description, "license": run.license, "training": training}
+    return {"name": name, "description": run.description, "license": run.license or "apache-2.0", "training": training}
 
 
 def push(pipe: Any, run: Run, repo_id: str, painting: Any) -> str:

@@ -86,11 +86,7 @@ class Runner:
     def train(self) -> Any:
         """Returns the saved pipeline, or None in the processes that do not write."""
         run, method, accelerator = self.run, self.method, self.accelerator
-        checkpoint = (
-            checkpoints.find_checkpoint(run.output_dir, run.resume_from_checkpoint)
-            if run.resume_from_checkpoint
-            else None
-        )
+        checkpoint = checkpoints.find_checkpoint(run)
         first = checkpoints.check_same_run(checkpoint, self.identity) if checkpoint else 0
         if broadcast_object_list([first])[0] != first:
             raise ValueError("The machines see different checkpoints. To resume, they must share --output_dir.")
@@ -107,6 +103,9 @@ class Runner:
 
         self.seed()
         self.optimizer = method.prepare(accelerator.device, DTYPES[accelerator.mixed_precision])
+        if run.compile:
+            accelerator.print("Compiling: the first steps take a few minutes.")
+            method.compile_networks()
         self.model, self.optimizer = accelerator.prepare(method, self.optimizer)
         if checkpoint:
             state = checkpoints.load_state(checkpoint)
@@ -157,7 +156,7 @@ class Runner:
                         f"Stopped and saved at step {done}. Add --resume_from_checkpoint latest to go on."
                     )
                 if self.writer and (done % max(25, total // PREVIEWS) == 0 or done == total):
-                    with accelerator.autocast():
+                    with accelerator.autocast(), torch.compiler.set_stance("force_eager"):
                         save_picture(self.method.preview(), self.run.output_dir / "previews" / f"step-{done:06}.jpg")
 
     def take_step(self, step: int) -> dict[str, float]:

@@ -13,7 +13,7 @@ from .losses import centre_and_spread, gram, nearest_neighbour_loss, sliced_wass
 # A crop of sky should not be made to hold the whole painting, so the statistics of recent steps count too.
 MEMORY = 0.9
 PATCH_CRITIC_WEIGHT = 0.4
-COLOUR_STEPS, COLOURS_KEPT, COLOURS_NEW = 12, 256, 512
+COLOUR_STEPS, COLOURS_KEPT, COLOURS_NEW = 12, 256, 1024
 
 
 def adversarial(critic: nn.Module, fake: Tensor, real: Tensor) -> tuple[Tensor, Tensor]:
@@ -67,6 +67,11 @@ def remembered(value: Tensor, recent: Tensor) -> Tensor:
     return value - value.detach() + recent
 
 
+def dabs(x: Tensor) -> Tensor:
+    """The colours of 2 x 2 blocks. A gradient on single pixels would be grain."""
+    return colours(F.avg_pool2d(x, 2))
+
+
 class TextureLosses(nn.Module):
     recent_colours: Tensor
 
@@ -76,11 +81,11 @@ class TextureLosses(nn.Module):
         self.crops = crops
         self.matches = nn.ModuleList(FeatureMatch(kind, dtype) for kind in examples)
         self.critic = patch_critic()
-        self.palette = torch.cat([pick(colours(crops(4)), 2048) for _ in range(64)])
+        self.palette = torch.cat([pick(dabs(crops(4)), 2048) for _ in range(64)])
         self.register_buffer("recent_colours", pick(self.palette, COLOUR_STEPS * COLOURS_KEPT))
 
     def colour(self, results: Tensor) -> Tensor:
-        new = pick(colours(results), COLOURS_NEW)
+        new = pick(dabs(results), COLOURS_NEW)
         together = torch.cat([new, self.recent_colours])
         self.recent_colours.copy_(torch.cat([new[:COLOURS_KEPT].detach(), self.recent_colours[:-COLOURS_KEPT]]))
         return sliced_wasserstein(together, pick(self.palette, len(together))) * len(together) / COLOURS_NEW

@@ -7,9 +7,10 @@ from typing import Any
 
 from ..bundled import PHOTOS
 from .adapter import AdapterMethod
+from .checkpoints import older_settings
 from .method import Method
 from .paper import PaperMethod
-from .presets import PRESETS, AdapterSettings, PaperSettings, Run, customised
+from .presets import PRESETS, AdapterSettings, PaperSettings, Run, customised, default_preset
 from .publishing import check_output
 from .runner import Runner, lanes_of, start_accelerator
 
@@ -24,7 +25,8 @@ def train_style(
         raise ValueError(f"--{removals[0]} and --{removals[1]} both say how to remove style. Pass one of them.")
     accelerator = start_accelerator(run)
     device = accelerator.device.type
-    name = preset or ("quality" if device == "cuda" else "quick")
+    name = preset or default_preset(device)
+    changes = older_settings(run, customised(PRESETS, name, changes)) | changes
     settings = customised(PRESETS, name, changes)
     method: Method
     if isinstance(settings, AdapterSettings):

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from ..networks import LowRankConv
+from ..layers import LowRankConv
 
 
 class WrapPad(torch.autograd.Function):
@@ -38,4 +38,5 @@ def wrap_around(network: nn.Module) -> None:
         if isinstance(layer, LowRankConv):
             layer.pad = WrapPad.apply
         elif isinstance(layer, nn.Conv2d):
-            layer.padding_mode = "circular"
+            layer.padding_mode, layer.padding = "zeros", (0, 0)
+            layer.register_forward_pre_hook(lambda _, inputs: WrapPad.apply(*inputs))

@@ -1,0 +1,75 @@
+"""Each fast path, held to the plain one."""
+
+import pytest
+import torch
+from conftest import levels, load, photo, train
+from hypothesis import given
+from hypothesis import strategies as st
+from torch import nn
+from torch._dynamo.testing import CompileCounter
+from torch.nn import functional as F
+
+from pipeline_styldiff.enlarging import doubled, halved
+from pipeline_styldiff.layers import DoublingConv, LowRankConv
+from pipeline_styldiff.stages import Stages
+from pipeline_styldiff.training.wrapping import wrap_around
+
+sides = st.integers(1, 9)
+
+
+@given(sides, sides, st.booleans())
+def test_a_doubling_convolution_is_doubling_and_a_convolution(height, width, wrapped):
+    torch.manual_seed(0)
+    like, x = nn.Conv2d(4, 4, 3, padding=1), torch.randn(2, 4, height, width)
+    plain, fast = (kind(like, like.weight.detach(), 2) for kind in (LowRankConv, DoublingConv))
+    fast.load_state_dict({name: nn.init.normal_(weight) for name, weight in plain.state_dict().items()})
+    if wrapped:
+        wrap_around(nn.ModuleList([plain, fast]))
+    wanted = plain(F.interpolate(x, scale_factor=2))
+    torch.testing.assert_close((fast if wrapped else fast.merged())(x), wanted, atol=1e-4, rtol=1e-4)
+
+
+@given(sides, sides)
+def test_doubling_and_halving_are_torchs(height, width):
+    x = torch.randn(1, 3, height, width, generator=torch.Generator().manual_seed(0))
+    torch.testing.assert_close(doubled(x), F.interpolate(x, scale_factor=2, mode="bicubic"))
+    torch.testing.assert_close(halved(doubled(x)), F.avg_pool2d(doubled(x), 2))
+
+
+def test_the_merged_network_is_the_trained_one(starry):
+    stages = Stages(starry.style.config, starry.unet, starry.scheduler, torch.float32)
+    plain, x = stages.thin_network(), torch.randn(1, 3, 48, 64, generator=torch.Generator().manual_seed(0)) / 3
+    plain.load_state_dict(starry.style.weights(), strict=False)
+    merged = stages.thin_network().settle(starry.style.weights(), torch.float32)
+    torch.testing.assert_close(merged(x, 300), plain(x, 300), atol=1e-3, rtol=0)
+
+
+@pytest.fixture
+def compiler(monkeypatch):
+    """Real tracing and guards. It counts the graphs, and spares the minutes of building their kernels."""
+    counter, compile_ = CompileCounter(), torch.compile
+    torch.compiler.reset()
+    monkeypatch.setattr(torch, "compile", lambda code, mode: compile_(code, backend=counter, fullgraph=True))
+    return counter
+
+
+@pytest.mark.parametrize("style", ["tiny_style", "paper_style"])
+def test_one_compilation_serves_every_size_and_timestep(style, compiler, request):
+    plain, fast = (load(request.getfixturevalue(style), torch_dtype=torch.float32) for _ in range(2))
+    fast.enable_compile()
+    for size in [(256, 256), (20, 7), (301, 263)]:
+        assert levels(fast(photo(size)).images[0], plain(photo(size)).images[0]) < 0.05
+    assert compiler.frame_count == 1
+
+
+def test_compiled_training_learns_the_same(compiler, paper_style, parts, tmp_path):
+    compiled = load(train(parts, tmp_path, "paper", compile=True))
+    assert compiler.frame_count and levels(compiled(photo()).images[0], load(paper_style)(photo()).images[0]) < 0.5
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
+def test_cuda_graphs_paint_the_plain_picture():
+    plain, fast = (load("starry").to("cuda") for _ in range(2))
+    fast.enable_compile()
+    for size in [(256, 256), (320, 192)] * 3:
+        assert levels(fast(photo(size)).images[0], plain(photo(size)).images[0]) < 2
