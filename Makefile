@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
 
-.PHONY: setup demo test lint
+.PHONY: setup studio demo test docs lint
 
 setup: $(READY)
 
@@ -13,6 +13,9 @@ $(READY): setup.py constraints.txt
 	$(BIN)/pip install -c constraints.txt -e ".[dev]"
 	touch $@
 
+studio: $(READY)
+	$(BIN)/styldiff studio
+
 demo: $(READY)
 	$(BIN)/styldiff apply starry examples/photos --output outputs/demo --overwrite
 	@echo
@@ -21,6 +24,14 @@ demo: $(READY)
 
 test: $(READY)
 	$(BIN)/pytest
+
+# Rewrites the command reference from each command's --help.
+docs: $(READY)
+	@{ printf '# Commands\n\nThis is what `--help` prints. `make docs` writes it.\n'; \
+	for name in apply train distill studio push save export evaluate remove-style train-arbitrary; do \
+		printf '\n## styldiff %s\n\n```text\n' $$name; \
+		COLUMNS=120 $(BIN)/styldiff $$name --help | sed '1,/^$$/d'; echo '```'; \
+	done; } > docs/commands.md
 
 lint: $(READY)
 	$(BIN)/ruff check .

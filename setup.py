@@ -2,6 +2,15 @@ from pathlib import Path
 
 from setuptools import find_packages, setup
 
+EXTRAS = {
+    "studio": ["gradio>=6.34,<7"],
+    "video": ["av>=18.1.1"],
+    "export": ["onnx>=1.24", "onnxruntime>=1.32", "onnxscript>=0.7.2"],
+    "evaluate": ["scikit-image>=0.25"],
+}
+ALL = [requirement for requirements in EXTRAS.values() for requirement in requirements]
+TOOLS = ["hypothesis", "markdown-it-py", "mypy", "playwright", "pytest", "ruff", "tensorboard"]
+
 setup(
     name="pipeline_styldiff",
     description="Learn a style from one painting and repaint photos in its strokes, with diffusers",
@@ -25,9 +34,5 @@ setup(
         "tqdm>=4.66",
         "transformers>=5.27,<6",
     ],
-    extras_require={
-        "evaluate": ["scikit-image>=0.25"],
-        "lpips": ["torchmetrics>=1.8", "torchvision"],
-        "dev": ["hypothesis", "markdown-it-py", "mypy", "pytest", "ruff", "scikit-image", "tensorboard"],
-    },
+    extras_require=EXTRAS | {"all": ALL, "lpips": ["torchmetrics>=1.8", "torchvision"], "dev": [*ALL, *TOOLS]},
 )

@@ -1,26 +1,39 @@
-"""Trains a style for each painting and scores it.
+"""Trains a style for each painting, and prints the table of their scores.
 
     python benchmarks/quality.py PHOTOS OUTPUT_DIR PAINTING... [-- OPTIONS]
 
 OPTIONS go to `styldiff train`. A style that OUTPUT_DIR already holds is scored again, not trained again.
 """
 
+import json
+import statistics
 import sys
-import time
+from functools import partial
 from pathlib import Path
+
+from timing import print_table, seconds_of
 
 from pipeline_styldiff.cli import main
 
+MEASURES = ("structure", "likeness", "brushwork", "ghost")
+
+
+def styldiff(*arguments: object) -> None:
+    if main([str(argument) for argument in arguments]):
+        sys.exit(1)
+
+
 split = sys.argv.index("--") if "--" in sys.argv else len(sys.argv)
 (photos, output_dir, *paintings), options = sys.argv[1:split], sys.argv[split + 1 :]
+rows = {}
 for painting in paintings:
     style = Path(output_dir, Path(painting).stem)
     if not (style / "model_index.json").exists():
-        start = time.perf_counter()
-        if main(["train", "--style", painting, "--output_dir", str(style), *options]):
-            sys.exit(1)
-        print(f"{style.name} trained in {time.perf_counter() - start:.0f} s")
-    sources = ["--paintings", painting, "--photos", photos, "--model", str(style)]
-    measures = ["--measures", "structure", "likeness", "brushwork", "ghost"]
-    if main(["evaluate", *sources, *measures, "--output_dir", str(style / "report"), "--overwrite"]):
-        sys.exit(1)
+        seconds = seconds_of(partial(styldiff, "train", "--style", painting, "--output_dir", style, *options))
+        print(f"{style.name} trained in {seconds:.0f} s")
+    sources = ["--paintings", painting, "--photos", photos, "--model", style]
+    styldiff("evaluate", *sources, "--measures", *MEASURES, "--output_dir", style / "report", "--overwrite")
+    scores = json.loads((style / "report" / "results.json").read_bytes())["mean"]
+    rows[style.name] = [scores[name] for name in MEASURES]
+rows["mean"] = [statistics.fmean(column) for column in zip(*rows.values(), strict=True)]
+print_table("Painting", MEASURES, {name: [f"{score:.3f}" for score in row] for name, row in rows.items()})

@@ -1,76 +1,166 @@
-"""Times painting through Python and the command line, from a thumbnail up, with peak memory (Linux)."""
+"""Times each feature through Python, the command line and the studio, side by side in one run."""
 
 import argparse
-import os
-import statistics
+import collections
+import re
+import shlex
+import shutil
 import subprocess
 import sys
 import tempfile
-import time
-from collections.abc import Callable
+from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
+from typing import Any
 
-PHOTO = Path(__file__).parents[1] / "examples" / "photos" / "neuschwanstein.jpg"
-SIZES = {"128": (128, 128), "512": (512, 512), "1MP": (1224, 816), "10MP": (3873, 2582), "24MP": (6000, 4000)}
-SIZES["100MP"] = (12248, 8165)
-MAKE_PHOTO = "from PIL import Image; Image.open({!r}).resize({}).save({!r})"
+import av
+import numpy as np
+import onnxruntime
+import torch
+from paper_speed import time_paper
+from PIL import Image, ImageOps
+from playwright.sync_api import sync_playwright
+from timing import Work, cold, print_table, seconds_of, taking_turns
+
+from pipeline_styldiff import paint_frames
+from pipeline_styldiff.bundled import PAINTING
+from pipeline_styldiff.cli.common import load_pipeline
+from pipeline_styldiff.controls import WORKING_SIDE
+from pipeline_styldiff.extractors import named_extractor
+
+PHOTO = Path(__file__).parents[1] / "examples" / "photos" / "golden_temple.jpg"
+SIZES = {"128": (128, 128), "512": (512, 512), "1080p": (1920, 1080), "4K": (3840, 2160), "24MP": (6000, 4000)}
+PARTS = ("python", "command", "video", "export", "page", "paper", "compile")
+STYLDIFF = (sys.executable, "-m", "pipeline_styldiff")
+FRAMES = 24
 
 
-def median_seconds(work: Callable[[], object], repeats: int) -> float:
-    seconds = []
-    for _ in range(repeats):
-        start = time.perf_counter()
-        work()
-        seconds.append(time.perf_counter() - start)
-    return statistics.median(seconds)
+def pan(photo: Image.Image, size: tuple[int, int]) -> Iterator[Image.Image]:
+    wide = ImageOps.fit(photo, (size[0] + 5 * FRAMES, size[1]))
+    return (wide.crop((5 * i, 0, 5 * i + size[0], size[1])) for i in range(FRAMES))
 
 
-def cold(*command: object) -> str:
-    start = time.perf_counter()
-    process = subprocess.Popen([sys.executable, *map(str, command)], stdout=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        sys.exit(f"Failed: {command}")
-    return f"{time.perf_counter() - start:.2f} s, {usage.ru_maxrss / 2**20:.2f} GB"
+class Bench:
+    def __init__(self, args: argparse.Namespace, folder: Path) -> None:
+        self.args, self.folder = args, folder
+        self.photos = {name: ImageOps.fit(Image.open(PHOTO), SIZES[name]) for name in args.sizes}
+        for name, photo in self.photos.items():
+            photo.save(folder / f"{name}.jpg", quality=92)
+        self.pipes = {source: load_pipeline(source, {}) for source in args.styles}
+        self.styles = {source: pipe for source, pipe in self.pipes.items() if hasattr(pipe, "style")}
+        self.first = next(iter(self.styles))
+
+    def features(self, photo: Image.Image) -> dict[str, Work]:
+        works: dict[str, Work] = {}
+        for source, pipe in self.pipes.items():
+            painting = {} if source in self.styles else {"style_image": pipe.encode_style(PAINTING)}
+            works[Path(source).name] = partial(pipe, photo, **painting)
+        pipe, mask = self.styles[self.first], Image.linear_gradient("L").resize(photo.size)
+        works["strength, colour and mask"] = partial(pipe, photo, strength=0.7, preserve_color=True, mask_image=mask)
+        works["blend of two"] = partial(pipe, photo, styles=[pipe.style] * 2)
+        if photo.width * photo.height < 10**7:
+            for source, pipe in self.styles.items():
+                unreduced = min(1, WORKING_SIDE / min(photo.size))
+                works[f"{Path(source).name}, at full size"] = partial(pipe, photo, brush_size=unreduced)
+            if self.args.peer_function:
+                works["peer"] = partial(named_extractor(self.args.peer_function), photo)
+        return works
+
+    def python(self) -> None:
+        columns = [taking_turns(self.features(photo)) for photo in self.photos.values()]
+        rows = {name: [column.get(name, "") for column in columns] for name in columns[0]}
+        print_table("Python, warm, seconds", self.photos, rows)
+
+    def command(self) -> None:
+        rows = collections.defaultdict(list)
+        for size in self.photos:
+            files = {"input": self.folder / f"{size}.jpg", "output": self.folder / "painted.jpg"}
+            for source in self.pipes:
+                options = [] if source in self.styles else ["--style_image", PAINTING]
+                arguments = (source, files["input"], "--output", files["output"], "--overwrite", *options)
+                rows[Path(source).name].append(cold(*STYLDIFF, "apply", *arguments))
+            if self.args.peer and size != "24MP":
+                rows["peer"].append(cold(*(word.format(**files) for word in shlex.split(self.args.peer))))
+        print_table("`styldiff apply`, cold", self.photos, rows)
+        imports = cold(sys.executable, "-c", "from diffusers import DiffusionPipeline, UNet2DModel")
+        print(f"\nImporting torch and diffusers: {imports}. styldiff --help: {cold(*STYLDIFF, '--help')}.")
+
+    def video(self) -> None:
+        rows, sizes = collections.defaultdict[str, list[float | str]](list), [(640, 360), (1920, 1080)]
+        for width, height in sizes:
+            frames, clip = list(pan(Image.open(PHOTO), (width, height))), self.folder / "clip.mp4"
+            with av.open(clip, "w") as file:
+                stream = file.add_stream("libx264", 30, {"preset": "veryfast"}, width=width, height=height)
+                for frame in [*map(av.VideoFrame.from_image, frames), None]:
+                    file.mux(stream.encode(frame))
+            for source, pipe in self.styles.items():
+                seconds = seconds_of(partial(collections.deque, paint_frames(pipe, frames), 0))
+                rows[f"{Path(source).name}, Python, frames a second"].append(FRAMES / seconds)
+            whole = cold(*STYLDIFF, "apply", source, clip, "--output", self.folder / "painted.mp4", "--overwrite")
+            rows[f"{Path(source).name}, `styldiff apply`, {FRAMES} frames"].append(whole)
+        print_table("Video", [f"{height}p" for _, height in sizes], rows)
+
+    def export(self) -> None:
+        file, source = self.folder / "style.onnx", list(self.styles)[-1]
+        whole = cold(*STYLDIFF, "export", source, "--output", file)
+        session, photo = onnxruntime.InferenceSession(file), np.random.rand(1, 3, 512, 512).astype(np.float32)
+        (seconds,) = taking_turns({"": partial(session.run, None, {"photo": photo})}).values()
+        print(f"\nstyldiff export {Path(source).name}: {whole}. ONNX Runtime at 512 px: {seconds:.3f} s.")
+
+    def page(self) -> None:
+        command = [*STYLDIFF, "studio", "--folder", str(self.folder / "studio")]
+        with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as studio, sync_playwright() as playwright:
+            try:
+                address = next(found[0] for line in studio.stdout or () if (found := re.search(r"http\S+/", line)))
+                page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
+                rows = collections.defaultdict(list)
+                for size in self.photos:
+                    page.goto(address)
+                    page.locator("#styles img").first.wait_for()
+                    drop = partial(page.locator("#photo input[type=file]").set_input_files, self.folder / f"{size}.jpg")
+                    vary = page.get_by_role("button", name="Another variation").click
+                    for name, action in (("upload and paint", drop), ("another variation", vary)):
+                        rows[name].append(seconds_of(partial(until_painted, page, action)))
+            finally:
+                studio.terminate()
+        print_table("The studio, seconds", self.photos, rows)
+
+    def paper(self) -> None:
+        time_paper(self.args.paper_side, self.styles[self.first].device)
+
+    def compile(self) -> None:
+        plain, fast = self.styles[self.first], load_pipeline(self.first, {})
+        fast.enable_compile()
+        photos = {name: photo for name, photo in self.photos.items() if name in ("512", "1080p")}
+        first = [seconds_of(partial(fast, photo)) for photo in photos.values()]
+        warm = [taking_turns({"plain": partial(plain, x), "compiled": partial(fast, x)}) for x in photos.values()]
+        rows = {name: [column[name] for column in warm] for name in warm[0]} | {"compiled, first call": first}
+        print_table("`enable_compile`, seconds", photos, rows)
+
+
+def until_painted(page: Any, action: Work) -> None:
+    shown = "[...document.querySelectorAll('#result img')].filter(x => x.complete).map(x => x.src)"
+    before = page.evaluate(shown)
+    action()
+    page.wait_for_function(f"old => new Set({shown}).size == 2 && {shown}.some(x => !old.includes(x))", arg=before)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--style", default="starry", help="a style, or an arbitrary-style model")
-    parser.add_argument("--style_image", help="for an arbitrary-style model")
-    parser.add_argument("--sizes", nargs="+", choices=list(SIZES), default=list(SIZES))
+    add = parser.add_argument
+    add("--styles", nargs="+", default=["starry"], help="a style, then others or arbitrary-style models")
+    add("--sizes", nargs="+", choices=list(SIZES), default=list(SIZES))
+    add("--parts", nargs="+", choices=PARTS, default=PARTS)
+    add("--peer", metavar="COMMAND", help="timed cold; {input} and {output} stand for its files")
+    add("--peer_function", metavar="MODULE:FUNCTION", help="timed warm; from PIL image to PIL image")
+    add("--paper_side", type=int, default=64, metavar="PX", help="of the picture that full-size ADM paints")
     args = parser.parse_args()
-    styldiff = ("-m", "pipeline_styldiff")
-    print(f"styldiff --help: {cold(*styldiff, '--help')}")
-    print(f"importing torch and diffusers: {cold('-c', 'from diffusers import DiffusionPipeline, UNet2DModel')}")
-
     with tempfile.TemporaryDirectory() as folder:
-        # The commands go first: a child's peak memory starts from its parent's, and the imports below are large.
-        commands, painting = {}, ["--style_image", args.style_image] if args.style_image else []
-        for name in args.sizes:
-            cold("-c", MAKE_PHOTO.format(str(PHOTO), SIZES[name], f"{folder}/{name}.jpg"))
-            files = (f"{folder}/{name}.jpg", "--output", f"{folder}/{name}-painted.jpg")
-            commands[name] = cold(*styldiff, "apply", args.style, *files, *painting)
-
-        import torch
-
-        from pipeline_styldiff.cli.common import load_pipeline
-        from pipeline_styldiff.images import load_picture
-
-        pipe = load_pipeline(args.style, {})
-        options = {"style_image": pipe.encode_style(args.style_image)} if args.style_image else {}
-        print(f"\n| Photo | Python, {pipe.dtype} | Python, float32 | styldiff apply, cold |\n| --- | --- | --- | --- |")
-        best = pipe.dtype
-        for name in args.sizes:
-            photo, seconds = load_picture(f"{folder}/{name}.jpg"), []
-            for dtype in (best, torch.float32):
-                pipe.to(dtype)(photo.resize((64, 64)), **options)
-                seconds.append(median_seconds(partial(pipe, photo, **options), 7 if photo.width < 2000 else 1))
-            print(f"| {name} | {seconds[0]:.3f} s | {seconds[1]:.3f} s | {commands[name]} |")
-        if not args.style_image:
-            seconds_to_swap = median_seconds(lambda: (pipe.load_style(args.style), pipe(photo.resize((1, 1), 0))), 5)
-            print(f"\nload_style, with the first call's set-up: {seconds_to_swap:.2f} s")
+        bench = Bench(args, Path(folder))
+        pipe = bench.styles[bench.first]
+        print(f"{pipe.device}, {pipe.dtype}, {torch.get_num_threads()} threads, torch {torch.__version__}")
+        for part in args.parts:
+            getattr(bench, part)()
 
 
 if __name__ == "__main__":

@@ -6,17 +6,31 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from .arbitrary.pretrained import ArbitraryStylePipeline
     from .pretrained import StyleDiffusionPipeline
+    from .realtime.export import export_onnx
+    from .realtime.scene import paint_frames
+    from .realtime.video import paint_video
     from .sources import load_adm
     from .style import Style
 
-__all__ = ["ArbitraryStylePipeline", "Style", "StyleDiffusionPipeline", "load_adm"]
-__version__ = "0.1.0"
+__all__ = [
+    "ArbitraryStylePipeline",
+    "Style",
+    "StyleDiffusionPipeline",
+    "export_onnx",
+    "load_adm",
+    "paint_frames",
+    "paint_video",
+]
+__version__ = "0.2.0"
 
 _MODULES = {
     "ArbitraryStylePipeline": "arbitrary.pretrained",
     "Style": "style",
     "StyleDiffusionPipeline": "pretrained",
+    "export_onnx": "realtime.export",
     "load_adm": "sources",
+    "paint_frames": "realtime.scene",
+    "paint_video": "realtime.video",
 }
 
 

@@ -22,3 +22,16 @@ def explained(what: str, advice: str) -> Iterator[None]:
         yield
     except Exception as error:
         raise OSError(f"{what} ({first_line(error).rstrip('.')}). {advice}") from error
+
+
+def install_advice(extra: str) -> str:
+    return f'In the folder that you installed from, run: pip install ".[{extra}]"'
+
+
+@contextlib.contextmanager
+def needing(extra: str) -> Iterator[None]:
+    """Around the imports of an optional part."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        raise ModuleNotFoundError(f"This needs {error.name}. {install_advice(extra)}", name=error.name) from error

@@ -28,11 +28,22 @@ def find_folder(source: str | Path, **hub: Any) -> Path:
             raise FileNotFoundError(
                 f"{source} {cause}. Name a style's folder, a Hub id, or one of: {', '.join(STYLES)}."
             )
-        with explained(
-            f"{source} is no folder here, and cannot be fetched from the Hub", "Check the name and the network."
-        ):
-            folder = Path(snapshot_download(source, allow_patterns=DATA_FILES, **hub))
+        return download_folder(source, **hub)
     return folder
+
+
+def download_folder(repo_id: str, *, largest: int | None = None, **hub: Any) -> Path:
+    """A repository's data files, if together they have at most `largest` bytes."""
+    if not HUB_ID.fullmatch(repo_id):
+        raise ValueError(f"{repo_id!r} is not a Hub id. One looks like user/style.")
+    with explained(
+        f"{repo_id} is no folder here, and cannot be fetched from the Hub", "Check the name and the network."
+    ):
+        if largest is not None:
+            files = snapshot_download(repo_id, allow_patterns=DATA_FILES, dry_run=True, **hub)
+            if sum(file.file_size or 0 for file in files) > largest:
+                raise ValueError(f"it is larger than {largest // 10**6} MB")
+        return Path(snapshot_download(repo_id, allow_patterns=DATA_FILES, **hub))
 
 
 def read_index(folder: Path) -> dict[str, Any]:

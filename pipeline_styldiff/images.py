@@ -92,12 +92,13 @@ def find_pictures(path: Path, *, outside: Path | None = None) -> list[Path]:
     return sorted(found)
 
 
-def write_whole(path: Path, data: bytes | memoryview) -> None:
-    """`path` gets all of `data` or stays as it was. What a kill leaves is hidden, and the next write takes it away."""
+@contextlib.contextmanager
+def whole_or_not_at_all(path: Path) -> Iterator[Path]:
+    """Gives a file to write, which then becomes `path`. What a kill leaves is hidden, and the next write takes it."""
     path.parent.mkdir(parents=True, exist_ok=True)
     scratch = path.with_name(f".{path.name}.partial")
     try:
-        scratch.write_bytes(data)
+        yield scratch
         scratch.replace(path)
     finally:
         scratch.unlink(missing_ok=True)
@@ -114,4 +115,5 @@ def save_picture(picture: Image.Image, path: Path, xmp: str = "") -> None:
     with explained(f"Cannot write {path}", "Nothing there has changed."):
         encoded = io.BytesIO()
         picture.save(encoded, **options)
-        write_whole(path, encoded.getbuffer())
+        with whole_or_not_at_all(path) as scratch:
+            scratch.write_bytes(encoded.getbuffer())

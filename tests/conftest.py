@@ -140,6 +140,12 @@ def paper_style(parts, tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
+def small_distill(parts):
+    """Options that keep `styldiff distill` to seconds."""
+    return ["--content", parts / "content", "--projector", parts / "dino", "--resolution", 48, "--max_train_steps", 4]
+
+
+@pytest.fixture(scope="session")
 def starry():
     """The bundled style on its real base."""
     return load("starry")

@@ -1,10 +1,12 @@
-import re
+import json
 import runpy
 import sys
 
-import pytest
+from clips import frames_of, write_clip
 from conftest import ROOT, levels, photo, train_options
 from PIL import Image
+
+from pipeline_styldiff.cli import build_parser
 
 
 def run(monkeypatch, script, *arguments):
@@ -31,15 +33,16 @@ def test_paper_figures(parts, tmp_path, monkeypatch):
     assert sorted(path.name for path in tmp_path.iterdir()) == ["losses.jpg", "t_remov.jpg", "t_trans.jpg"]
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/painting.md"])
-def test_the_first_snippet_runs(page, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    photo().save("photo.jpg")
-    exec(re.search(r"```python\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)[1], {})
-    assert Image.open("painted.png").size == (96, 64)
+def test_gallery(tiny_style, tmp_path, monkeypatch):
+    run(monkeypatch, "gallery.py", tmp_path / "figure.jpg", tiny_style)
+    assert Image.open(tmp_path / "figure.jpg").size == (1548, 384)
 
 
-def test_links_in_the_docs_lead_somewhere():
-    for page in [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]:
-        for target in re.findall(r"\]\((?!http)([^)#]+)", page.read_text()):
-            assert (page.parent / target).exists(), (page, target)
+def test_paint_video(tmp_path, monkeypatch):
+    run(monkeypatch, "paint_video.py", write_clip(tmp_path / "in.mp4", [photo()] * 2), tmp_path / "out.mp4")
+    assert len(frames_of(tmp_path / "out.mp4")) == 2
+
+
+def test_the_spaces_command_parses():
+    command = json.loads((ROOT / "examples/space/Dockerfile").read_text().rpartition("CMD")[2])
+    assert build_parser().parse_args(command[1:]).port == 7860

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 from .. import __version__
-from . import apply, evaluate, push, train
+from . import apply, evaluate, export, push, studio, train
 
 
 class Parser(argparse.ArgumentParser):
@@ -22,7 +22,7 @@ def build_parser() -> argparse.ArgumentParser:
     )
     parser.add_argument("--version", action="version", version=__version__)
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for module in (apply, train, push, evaluate):
+    for module in (apply, train, studio, push, export, evaluate):
         module.add_commands(commands)
     return parser
 
@@ -31,7 +31,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     options = vars(build_parser().parse_args(argv))
     try:
         return options.pop("command")(options) or 0
-    except (ValueError, OSError, FloatingPointError) as error:
+    except (ValueError, OSError, FloatingPointError, ModuleNotFoundError) as error:
         print(f"styldiff: {error}", file=sys.stderr)
         return 1
     except KeyboardInterrupt as stop:

@@ -8,13 +8,16 @@ from pathlib import Path
 from typing import Any
 
 from ..checks import check_range
-from .common import Options, add_command, add_loading_options, load_pipeline, take
+from ..realtime import VIDEO_SUFFIXES
+from .common import Options, add_command, add_loading_options, add_style, load_pipeline, take
 
 
 def add_files(parser: Any) -> None:
-    parser.add_argument("style", metavar="STYLE", help="a folder, a Hub id, or the bundled starry")
-    parser.add_argument("inputs", type=Path, nargs="+", metavar="INPUT", help="pictures or folders")
-    parser.add_argument("--output", type=Path, required=True, metavar="PATH", help="a picture, or a folder")
+    add_style(parser)
+    parser.add_argument(
+        "inputs", type=Path, nargs="+", metavar="INPUT", help="pictures or folders; apply also takes videos"
+    )
+    parser.add_argument("--output", type=Path, required=True, metavar="PATH", help="a file, or a folder")
     parser.add_argument("--format", choices=["png", "jpg", "webp"], help="of the results in a folder (default: png)")
     parser.add_argument("--overwrite", action="store_true", help="replace results that exist, but never an input")
     add_loading_options(parser)
@@ -34,6 +37,7 @@ def add_commands(commands: Any) -> None:
     add("--style_image", type=Path, nargs="+", metavar="PAINTING", help="for an arbitrary-style model; several blend")
     add("--style_weights", type=float, nargs="+", metavar="W", help="one for each style or painting in a blend")
     add("--tile_size", type=int, metavar="PX", help="lower it to save memory (default: 768)")
+    add("--compile", action="store_true", help="paint through torch.compile: a slow start, then quicker pictures")
     add = parser.add_argument_group("the paper's controls").add_argument
     add("--t_trans", type=int, metavar="T", help="the return step of style transfer")
     add("--num_inversion_steps", type=int, metavar="N", help="0 is the stochastic forward process")
@@ -74,21 +78,8 @@ def work_through(jobs: list[Any], paint: Callable[..., Any], recipe: str, overwr
     return 1 if counts["failed"] else 0
 
 
-def apply(options: Options) -> int:
-    """repaint pictures or folders"""
-    variations, seed, overwrite = (
-        options.pop("variations", 1),
-        options.pop("seed", None),
-        options.pop("overwrite", False),
-    )
-    check_range("--variations", variations, 1, 1000, whole=True)
-    check_range("--seed", seed or 0, 0, 2**63 - 1001, whole=True)
-    files = [*options.get("style_image", []), *take(dict(options), "mask_image").values()]
-    jobs = plan(options, variations, files)
-
-    import torch
-    from PIL import Image
-
+def ready_to_paint(options: Options, files: Sequence[Path]) -> tuple[Any, list[object]]:
+    """Turns `options` into those of a call. Returns the pipeline, and all else that decides the result."""
     from ..controls import Controls
     from ..extractors import named_extractor
     from ..images import load_picture
@@ -97,11 +88,14 @@ def apply(options: Options) -> int:
     Controls(**take(dict(options), "strength", "brush_size"))
     pictures = [load_picture(file) for file in files]
     pipe = load_pipeline(options.pop("style"), options)
+    if hasattr(pipe, "enable_compile") and options.pop("compile", False):
+        print("Compiling: the first picture takes a minute or more.", file=sys.stderr)
+        pipe.enable_compile()
     accepted = inspect.signature(pipe.__call__).parameters
     for name in options:
         if ("styles" if name == "blend" else name) not in accepted:
             raise ValueError(f"--{name} does not apply to a {type(pipe).__name__}. Leave it out.")
-    recipe = [sorted(options.items()), seed or 0, *map(file_digest, files), pipe._stored().digest()]
+    recipe = [sorted(options.items()), *map(file_digest, files), pipe._stored().digest()]
     if "style_image" in accepted:
         if "style_image" not in options:
             raise ValueError("This model takes any painting. Name one with --style_image.")
@@ -111,15 +105,46 @@ def apply(options: Options) -> int:
         recipe += [style.digest() for style in options["styles"]]
     if "content_extractor" in options:
         options["content_extractor"] = named_extractor(options["content_extractor"])
-    mask = pictures[-1] if options.pop("mask_image", None) else None
+    if "mask_image" in options:
+        options["mask_image"] = pictures[-1]
+    return pipe, recipe
+
+
+def apply_to_videos(options: Options, files: Sequence[Path], seed: int | None, overwrite: bool) -> int:
+    for name in take(options, "variations", "format"):
+        raise ValueError(f"--{name} does not apply to a video. Leave it out.")
+    from ..realtime.video import paint_video, plan_videos
+
+    jobs = plan_videos(options.pop("inputs"), options.pop("output"), overwrite)
+    pipe, _ = ready_to_paint(options, files)
+    for source, target in jobs:
+        paint_video(pipe, source, target, overwrite=overwrite, seed=seed, **options)
+        print(f"Wrote {target}")
+    return 0
+
+
+def apply(options: Options) -> int:
+    """repaint pictures, folders or videos"""
+    seed, overwrite = options.pop("seed", None), options.pop("overwrite", False)
+    check_range("--seed", seed or 0, 0, 2**63 - 1001, whole=True)
+    files = [*options.get("style_image", []), *take(dict(options), "mask_image").values()]
+    if any(path.suffix.lower() in VIDEO_SUFFIXES for path in [*options["inputs"], options["output"]]):
+        return apply_to_videos(options, files, seed, overwrite)
+    variations = options.pop("variations", 1)
+    check_range("--variations", variations, 1, 1000, whole=True)
+    jobs = plan(options, variations, files)
+    pipe, recipe = ready_to_paint(options, files)
+
+    import torch
+    from PIL import Image
 
     def paint(photo: Image.Image, variation: int, **changes: Any) -> Image.Image:
         seeded = seed is not None or variations > 1
         generator = torch.Generator().manual_seed((seed or 0) + variation) if seeded else None
-        return pipe(photo, **{"mask_image": mask, "generator": generator, **options, **changes}).images[0]
+        return pipe(photo, generator=generator, **options | changes).images[0]
 
     paint(Image.new("RGB", (1, 1)), 0, strength=0, mask_image=None)  # a wrong option stops here, not at every file
-    return work_through(jobs, paint, repr(recipe), overwrite)
+    return work_through(jobs, paint, repr([seed or 0, *recipe]), overwrite)
 
 
 def remove_style(options: Options) -> int:

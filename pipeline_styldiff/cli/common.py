@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 Options = dict[str, Any]  # only those that the user gave
+DOWNLOAD_OPTIONS = ("revision", "cache_dir", "local_files_only")
 
 
 def add_command(
@@ -36,15 +37,24 @@ def load_pipeline(source: str, options: Options) -> Any:
     with explained(f"Cannot use the device {device}", "Choose cpu, cuda or mps."):
         torch.empty(0, device=device)
     dtype = getattr(torch, options.pop("dtype")) if "dtype" in options else None
-    pipe = load_any_pipeline(source, torch_dtype=dtype, **take(options, "revision", "cache_dir", "local_files_only"))
+    pipe = load_any_pipeline(source, torch_dtype=dtype, **take(options, *DOWNLOAD_OPTIONS))
     pipe.set_progress_bar_config(leave=False, delay=2)
     return pipe.to(device)
 
 
+def add_style(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("style", metavar="STYLE", help="a folder, a Hub id, or the bundled starry")
+
+
 def add_loading_options(parser: argparse.ArgumentParser) -> None:
-    add = parser.add_argument_group("loading").add_argument
+    add = parser.add_argument_group("hardware").add_argument
     add("--device", help="cpu, cuda or mps (default: the best there is)")
     add("--dtype", choices=["float32", "bfloat16", "float16"], help="default: bfloat16 where the hardware has it")
+    add_download_options(parser)
+
+
+def add_download_options(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("downloads").add_argument
     add("--revision", help="a branch, tag or commit on the Hub")
     add("--cache_dir", metavar="DIR")
     add("--local_files_only", action="store_true", help="download nothing")

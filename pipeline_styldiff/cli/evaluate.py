@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from ..evaluation import MEASURES, Networks
-from .common import Options, add_command, add_loading_options, load_pipeline, take, take_as
+from .common import DOWNLOAD_OPTIONS, Options, add_command, add_loading_options, load_pipeline, take, take_as
 
 
 def add_commands(commands: Any) -> None:
@@ -34,7 +34,7 @@ def evaluate(options: Options) -> None:
 
     networks, loading = (
         take_as(options, Networks),
-        take(options, "device", "dtype", "revision", "cache_dir", "local_files_only"),
+        take(options, "device", "dtype", *DOWNLOAD_OPTIONS),
     )
     if loading and "results" in options:
         raise ValueError(f"--{next(iter(loading))} applies only with --model.")

@@ -3,12 +3,12 @@
 from pathlib import Path
 from typing import Any
 
-from .common import Options, add_command, add_loading_options, load_pipeline
+from .common import Options, add_command, add_loading_options, add_style, load_pipeline
 
 
 def add_commands(commands: Any) -> None:
     parser = add_command(commands, "push", push, "my-style user/my-style --private")
-    parser.add_argument("style", metavar="STYLE", help="a folder, a Hub id, or the bundled starry")
+    add_style(parser)
     parser.add_argument("repo_id", metavar="ID")
     parser.add_argument("--private", action="store_true")
     parser.add_argument("--token", help="default: the token of `hf auth login`")
@@ -17,7 +17,7 @@ def add_commands(commands: Any) -> None:
     parser.add_argument("--overwrite", action="store_true", help="replace a style that the repository holds")
 
     parser = add_command(commands, "save", save, "user/starry --output_dir starry-offline --include_base")
-    parser.add_argument("style", metavar="STYLE", help="a folder, a Hub id, or the bundled starry")
+    add_style(parser)
     parser.add_argument("--output_dir", type=Path, required=True, metavar="DIR")
     parser.add_argument("--include_base", action="store_true", help="add the base model, for machines with no network")
     parser.add_argument("--overwrite", action="store_true", help="replace a style that the folder holds")

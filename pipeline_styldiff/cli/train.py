@@ -1,4 +1,4 @@
-"""`styldiff train`."""
+"""`styldiff train`, `styldiff distill` and `styldiff train-arbitrary`."""
 
 import argparse
 import shlex
@@ -6,7 +6,16 @@ from pathlib import Path
 from typing import Any
 
 from ..training.presets import ARBITRARY_PRESETS, PRESETS, Run
-from .common import Options, add_command, take_as
+from .common import (
+    DOWNLOAD_OPTIONS,
+    Options,
+    add_command,
+    add_download_options,
+    add_style,
+    load_pipeline,
+    take,
+    take_as,
+)
 
 
 def add_run_options(parser: argparse.ArgumentParser) -> None:
@@ -26,7 +35,7 @@ def add_run_options(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("sharing").add_argument
     add("--name", help="the title of the model card")
     add("--description", metavar="TEXT", help="for the model card")
-    add("--license", metavar="ID", help="a Hub licence id (default: apache-2.0)")
+    add("--license", metavar="ID", help="a Hub licence id (default: apache-2.0, or a teacher's own)")
     add("--push_to_hub", action="store_true")
     add("--hub_model_id", metavar="ID", help="default: the name of --output_dir")
     add("--hub_private_repo", action="store_true")
@@ -42,7 +51,7 @@ def add_commands(commands: Any) -> None:
         "--faithfulness",
         type=float,
         metavar="F",
-        help="from 0.1, bold, to 0.95, close to the photo (default: 0.56; 0.68 with inversion)",
+        help="from 0.1, bold, to 0.95, close to the photo (quick: 0.56, quality: 0.66, inverted: 0.68)",
     )
     add(
         "--style_crop",
@@ -68,6 +77,8 @@ def add_commands(commands: Any) -> None:
         add(f"--{loss}_weight", type=float, metavar="W")
     add("--num_train_epochs", type=int, metavar="N", help="paper only")
     add("--reconstruction_passes", type=int, metavar="N", help="paper only: in each epoch")
+    add("--levelling", type=float, metavar="L", help="how far photos' tones are spread evenly first, from 0 to 1")
+    add("--compile", action="store_true", help="train through torch.compile: a slow start, then quicker steps")
     add("--gradient_checkpointing", action="store_true", help="less memory, more time")
     add = parser.add_argument_group("the pretrained models").add_argument
     add(
@@ -81,6 +92,17 @@ def add_commands(commands: Any) -> None:
     add("--include_base", action="store_true", help="save and push the base model with the style")
     add("--projector", metavar="NAME", help="a CLIP or DINOv2 model: Hub id or folder")
     add("--vgg", metavar="FILE", help="paper only: VGG-19 weights for the Gram loss (default: torchvision's)")
+
+    parser = add_command(commands, "distill", distill, "my-style --output_dir my-style-realtime")
+    add_style(parser)
+    add = parser.add_argument_group("what to learn").add_argument
+    add("--content", type=Path, metavar="DIR", help="photos to practise on (default: the bundled ones)")
+    add("--num_content", type=int, metavar="N", help="use at most this many of them")
+    add("--base_model", metavar="NAME", help="default: an adapter's own, and otherwise that of quick")
+    add("--include_base", action="store_true", help="save and push the base model with the style")
+    add("--projector", metavar="NAME", help="a CLIP or DINOv2 model: Hub id or folder")
+    add_run_options(parser)
+    add_download_options(parser)
 
     parser = add_command(
         commands, "train-arbitrary", train_arbitrary, "--styles wikiart --content coco --output_dir my-model"
@@ -107,6 +129,16 @@ def train_arbitrary(options: Options) -> None:
 
     if train_model(run=run, **options):
         say_saved(run, "--style_image", "painting.jpg")
+
+
+def distill(options: Options) -> None:
+    """turn a style into a real-time one"""
+    run = take_as(options, Run)
+    from ..realtime.distill import distill_style
+
+    teacher = load_pipeline(options.pop("style"), take(options, *DOWNLOAD_OPTIONS) | {"device": "cpu"})
+    if distill_style(teacher, run, **options):
+        say_saved(run)
 
 
 def train(options: Options) -> None:

@@ -13,7 +13,7 @@ from PIL import Image
 from torch import Tensor
 from torch.nn import functional as F
 
-from ..checks import explained
+from ..checks import explained, install_advice
 from ..pixels import to_tensor
 from ..training.features import Projector, Vgg, quiet_transformers
 from ..training.losses import content_loss, gram, moment_loss
@@ -46,7 +46,7 @@ def against_painting(name: str, describe: Callable[[Image.Image], Any], compare:
 
 
 def similarity(name: str, **window: Any) -> Measure:
-    with explained("SSIM needs scikit-image", "Install the extra `evaluate`, or run: pip install scikit-image"):
+    with explained("SSIM needs scikit-image", install_advice("evaluate")):
         from skimage.metrics import structural_similarity
     return against_photo(name, lambda a, b: structural_similarity(grey(a), grey(b), data_range=1, **window))
 
@@ -100,9 +100,7 @@ def ghost(painting: Image.Image, pairs: Pairs) -> float:
 
 
 def lpips() -> Measure:
-    with explained(
-        "LPIPS cannot be had", "It needs the extra `lpips` (torchmetrics and torchvision), and the network once."
-    ):
+    with explained("LPIPS cannot be had", f"It needs the network once, and an extra. {install_advice('lpips')}"):
         from torchmetrics.image.lpip import LearnedPerceptualImagePatchSimilarity
 
         metric = LearnedPerceptualImagePatchSimilarity(net_type="alex")

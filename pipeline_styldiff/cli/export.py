@@ -1,0 +1,26 @@
+"""`styldiff export`."""
+
+from pathlib import Path
+from typing import Any
+
+from .common import Options, add_command, add_download_options, add_style, load_pipeline
+
+
+def add_commands(commands: Any) -> None:
+    parser = add_command(commands, "export", export, "starry --output starry.onnx")
+    add_style(parser)
+    parser.add_argument("--output", type=Path, required=True, metavar="FILE.onnx")
+    parser.add_argument("--overwrite", action="store_true", help="replace the file if it exists")
+    add_download_options(parser)
+
+
+def export(options: Options) -> None:
+    """write a style as an ONNX model, which paints without torch"""
+    print("Exporting. This takes about half a minute.", flush=True)
+    from ..realtime.export import export_onnx
+
+    path = options.pop("output")
+    gap = export_onnx(
+        load_pipeline(options.pop("style"), options | {"device": "cpu"}), path, overwrite="overwrite" in options
+    )
+    print(f"Wrote {path}. ONNX Runtime paints within {gap:.3f} levels of torch.")
