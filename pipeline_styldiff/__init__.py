@@ -6,21 +6,14 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from .arbitrary.pretrained import ArbitraryStylePipeline
     from .pretrained import StyleDiffusionPipeline
-    from .realtime.export import export_onnx
+    from .realtime.export import export_onnx as export_onnx
     from .realtime.scene import paint_frames
-    from .realtime.video import paint_video
+    from .realtime.video import paint_video as paint_video
     from .sources import load_adm
     from .style import Style
 
-__all__ = [
-    "ArbitraryStylePipeline",
-    "Style",
-    "StyleDiffusionPipeline",
-    "export_onnx",
-    "load_adm",
-    "paint_frames",
-    "paint_video",
-]
+# Not the two names that need an extra, or `import *` would need it too.
+__all__ = ["ArbitraryStylePipeline", "Style", "StyleDiffusionPipeline", "load_adm", "paint_frames"]
 __version__ = "0.2.0"
 
 _MODULES = {

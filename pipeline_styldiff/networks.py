@@ -115,7 +115,7 @@ class ThinNetwork(Network):
         super().__init__()
         self.alpha_bars = alpha_bars
         widths = [min(pair) for pair in zip(widths, base.config.block_out_channels, strict=False)]
-        self.multiple = FOLD * 2 ** (len(widths) - 1)
+        self.multiple = FOLD * 2 ** max(1, len(widths) - 1)
         source, shared = base.state_dict(), dict[str, LowRankConv]()
         self.unets = nn.ModuleList(bare_unet(widths) for _ in alpha_bars)
         for unet in self.unets:
@@ -161,7 +161,8 @@ class ThinNetwork(Network):
 
     def evaluate(self, x: Tensor, unet: Any) -> Tensor:
         folded = F.pixel_unshuffle(x, FOLD).to(unet.conv_in.weight.dtype).contiguous(memory_format=torch.channels_last)
-        return filtered(F.pixel_shuffle(unet(folded, x.new_zeros(1)).sample.float(), FOLD), NOTCH)
+        unfolded = F.pixel_shuffle(unet(folded, x.new_zeros(1)).sample.float(), FOLD)
+        return filtered(unfolded, NOTCH, "reflect")  # other padding leaves a dotted line along the edges
 
     def forward(self, x: Tensor, t: int) -> Tensor:
         return implied_noise(x, self.call(self, x, self.unets[list(self.alpha_bars).index(t)]), self.alpha_bars[t])

@@ -137,7 +137,8 @@ class StyleDiffusionPipeline(PaintingMixin, SavingMixin, DiffusionPipeline):
             else:
                 content = stages.content(photos, t_remov, tile_size)
             x = stages.forward(content, steps, generators, tile_size)
-            for i, (t, t_next) in enumerate(self.progress_bar(list(stages.moves(steps)))):
+            moves = list(stages.moves(steps))
+            for i, (t, t_next) in enumerate(moves if scene else self.progress_bar(moves)):
                 x, clean = stages.step(painter.at_any_size(tile_size), x, t, t_next)
                 if callback_on_step_end:
                     tensors = {"latents": x, "pred_original_sample": clean}

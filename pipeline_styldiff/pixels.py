@@ -184,10 +184,10 @@ def weighted(x: Tensor, dim: int, start: int, length: int, taps: Sequence[float]
     return total
 
 
-def filtered(x: Tensor, taps: Sequence[float]) -> Tensor:
+def filtered(x: Tensor, taps: Sequence[float], padding: str = "replicate") -> Tensor:
     """A separable filter."""
     reach = len(taps) // 2
-    x = F.pad(x, [reach] * 4, "replicate")
+    x = F.pad(x, [reach] * 4, padding)
     for dim in (2, 3):
         x = weighted(x, dim, 0, x.shape[dim] - 2 * reach, taps)
     return x

@@ -96,7 +96,7 @@ def test_the_reference_has_every_name_and_option():
     written = {section.split()[0]: set(re.findall(r"(?m)^  (--\w+)", section)) for section in sections}
     commands = build_parser()._subparsers._group_actions[0].choices
     assert written == {name: set(parser._option_string_actions) - {"-h", "--help"} for name, parser in commands.items()}
-    assert all(f"`{name}" in (ROOT / "docs" / "api.md").read_text() for name in pipeline_styldiff.__all__)
+    assert all(f"`{name}" in (ROOT / "docs" / "api.md").read_text() for name in pipeline_styldiff._MODULES)
 
 
 def test_links_lead_somewhere():

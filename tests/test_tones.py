@@ -3,7 +3,7 @@ import torch
 from conftest import photo
 from hypothesis import given
 from hypothesis import strategies as st
-from PIL import ImageEnhance
+from PIL import Image, ImageEnhance
 
 from pipeline_styldiff.tones import levelled
 from pipeline_styldiff.training.structure import tone_curve
@@ -33,3 +33,10 @@ def test_an_underexposed_photo_is_not_painted_black(starry):
     dark = ImageEnhance.Brightness(bright).enhance(0.25)
     before, after = (np.mean(starry(picture).images[0]) for picture in (bright, dark))
     assert after > 0.45 * before
+
+
+def test_no_dotted_line_runs_along_the_edges(starry):
+    painted = np.asarray(starry(Image.new("RGB", (256, 256), "white")).images[0], float)
+    for picture in (painted, painted[::-1], painted.swapaxes(0, 1), painted.swapaxes(0, 1)[::-1]):
+        assert np.abs(picture[0, ::2].mean(0) - picture[0, 1::2].mean(0)).max() < 1.5
+        assert np.abs(picture[:4:2].mean() - picture[1:4:2].mean()) < 8

@@ -25,7 +25,8 @@ from ..training.thin import ThinMethod
 
 GRID = 16  # crops start on the teacher's grid, or the same input would not mean the same strokes
 MARGIN = 12  # a crop wraps around and the teacher's picture did not, so pixels this near its edge are not compared
-PIXELS, LIKENESS = 2.0, 1.0
+PIXELS, LIKENESS = 1.5, 1.0
+FAITHFULNESS = 0.94  # of the teacher's: at the same mark, a narrow network comes out tamer
 
 
 class DistillMethod(ThinMethod):
@@ -66,7 +67,7 @@ class DistillMethod(ThinMethod):
         teacher.to("cpu")
         self.examples = [stack[:, 9:] for stack in self.photo_stacks]
         kept = torch.stack([ssim(luma(x[:, 9:]), luma(x), detail_weights(luma(x))) for x in self.photo_stacks]).mean()
-        self.structure = Structure(float(kept.clamp(0.1, 0.95)), give=0)
+        self.structure = Structure(FAITHFULNESS * float(kept.clamp_min(0.1)), give=0)
         # Over many photos their subjects cancel, and what is left points at the painting.
         self.aim = self.projector.embed(self.example_crops(128), self.features.size).mean(0, keepdim=True)
 

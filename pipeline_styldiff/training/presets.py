@@ -131,7 +131,7 @@ class ThinSettings(StyleSettings):
 
 @dataclass(frozen=True, kw_only=True)
 class DistillSettings(ThinSettings):
-    max_train_steps: int = 2000
+    max_train_steps: int = 1500
     train_batch_size: int = 2
     widths: tuple[int, ...] = (16, 32, 64, 64)
     rank: int = 48
