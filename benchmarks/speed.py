@@ -121,6 +121,9 @@ class Bench:
                     vary = page.get_by_role("button", name="Another variation").click
                     for name, action in (("upload and paint", drop), ("another variation", vary)):
                         rows[name].append(seconds_of(partial(until_painted, page, action)))
+                        download = page.get_by_role("button", name="Download at full size", disabled=False)
+                        waited = seconds_of(download.wait_for)
+                    rows["then its download"].append(waited)
             finally:
                 studio.terminate()
         print_table("The studio, seconds", self.photos, rows)

@@ -17,7 +17,7 @@ from pipeline_styldiff.bundled import STYLES
 from pipeline_styldiff.studio.shelf import Shelf, known_or_new
 
 PICTURE = photo((240, 160), "horses")
-expect.set_options(timeout=120_000)
+expect.set_options(timeout=90_000)
 
 
 @pytest.fixture(scope="module")

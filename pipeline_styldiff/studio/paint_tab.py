@@ -1,6 +1,7 @@
 """The tab that paints."""
 
 import functools
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -126,11 +127,10 @@ class PaintTab:
         photo = uploaded(file, "photo")
         return (for_the_screen(photo),) * 2, reduced(photo, MASK_SIDE), gr.update(value=None, interactive=False)
 
-    def repaint(self, visitor: str, file: str | None, *settings: Any) -> Any:
+    def repaint(self, visitor: str, file: str | None, *settings: Any) -> Iterator[Any]:
         """After a change of setting, which may come before there is a photo."""
-        return self.paint(visitor, file, *settings) if file else gr.skip()
+        yield from self.paint(visitor, file, *settings) if file else [gr.skip()]
 
-    @plainly()
     def paint(
         self,
         visitor: str,
@@ -144,19 +144,22 @@ class PaintTab:
         other: str | None,
         share: float,
         masked: bool = True,
-    ) -> tuple[Any, Any]:
-        photo = uploaded(file, "photo")
-        painted = self.shelf.paint(
-            photo,
-            self.shelf.find(visitor, style),
-            self.shelf.find(visitor, other) if other and other != NO_BLEND else None,
-            share,
-            seed or 0,
-            strength=strength,
-            brush_size=brush_size,
-            preserve_color=preserve_color,
-            mask_image=brushed(editor) if masked else None,
-        )
-        path = download_path(f"{folder_name(Path(str(file)).stem)}-{folder_name(style)}.png")
-        save_picture(painted, path)
-        return (for_the_screen(photo), for_the_screen(painted)), gr.update(value=path, interactive=True)
+    ) -> Iterator[tuple[Any, Any]]:
+        """The picture comes first, and then its download, which for a large photo takes longer than the painting."""
+        with plainly():
+            photo = uploaded(file, "photo")
+            painted = self.shelf.paint(
+                photo,
+                self.shelf.find(visitor, style),
+                self.shelf.find(visitor, other) if other and other != NO_BLEND else None,
+                share,
+                seed or 0,
+                strength=strength,
+                brush_size=brush_size,
+                preserve_color=preserve_color,
+                mask_image=brushed(editor) if masked else None,
+            )
+            yield (for_the_screen(photo), for_the_screen(painted)), gr.update(value=None, interactive=False)
+            path = download_path(f"{folder_name(Path(str(file)).stem)}-{folder_name(style)}.png")
+            save_picture(painted, path)
+            yield gr.skip(), gr.update(value=path, interactive=True)

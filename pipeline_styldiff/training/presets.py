@@ -167,7 +167,7 @@ class PaperSettings(StyleSettings):
 
 PRESETS: dict[str, StyleSettings] = {
     "quick": AdapterSettings(
-        max_train_steps=1100, train_batch_size=2, widths=(32, 64, 128, 128), rank=48, paper_losses_every=8
+        max_train_steps=1350, train_batch_size=2, widths=(32, 64, 128, 128), rank=48, paper_losses_every=8
     ),
     "quality": AdapterSettings(
         max_train_steps=1000,
