@@ -11,7 +11,7 @@ SAMPLED = 8  # every so many pixels
 def through_curve(x: Tensor, curve: Tensor) -> Tensor:
     """`curve` has the new values of evenly spaced tones from -1 to 1."""
     last = len(curve) - 1
-    place = ((x + 1) * (last / 2)).clamp(0, last - 1e-3)
+    place = ((x + 1) * (last / 2)).clamp(0.0, last - 1e-3)
     knot = place.long()
     start, rise = (values.index_select(0, knot.flatten()).view_as(x) for values in (curve, curve[1:] - curve[:-1]))
     return start + rise * (place - knot)

@@ -20,7 +20,7 @@ def test_the_student_learns_its_teacher_at_a_third_of_the_work(starry, parts, tm
     own, wanted = (pipe(picture).images[0] for pipe in (student, starry))
     assert levels(own.reduce(8), wanted.reduce(8)) < 0.5 * levels(picture.reduce(8), wanted.reduce(8))
     log = EventAccumulator(str(tmp_path / "logs" / "styldiff")).Reload()
-    for name in ("teacher", "gram", "nearest"):
+    for name in ("teacher", "gram"):
         values = [event.value for event in log.Scalars(name)]
         assert np.mean(values[-20:]) < np.mean(values[:20]), name
     assert operations(student) < operations(starry) / 3

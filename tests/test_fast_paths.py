@@ -11,7 +11,6 @@ from torch.nn import functional as F
 
 from pipeline_styldiff.enlarging import doubled, halved
 from pipeline_styldiff.layers import DoublingConv, LowRankConv
-from pipeline_styldiff.stages import Stages
 from pipeline_styldiff.training.wrapping import wrap_around
 
 sides = st.integers(1, 9)
@@ -36,14 +35,6 @@ def test_doubling_and_halving_are_torchs(height, width):
     torch.testing.assert_close(halved(doubled(x)), F.avg_pool2d(doubled(x), 2))
 
 
-def test_the_merged_network_is_the_trained_one(starry):
-    stages = Stages(starry.style.config, starry.unet, starry.scheduler, torch.float32)
-    plain, x = stages.thin_network(), torch.randn(1, 3, 48, 64, generator=torch.Generator().manual_seed(0)) / 3
-    plain.load_state_dict(starry.style.weights(), strict=False)
-    merged = stages.thin_network().settle(starry.style.weights(), torch.float32)
-    torch.testing.assert_close(merged(x, 300), plain(x, 300), atol=1e-3, rtol=0)
-
-
 @pytest.fixture
 def compiler(monkeypatch):
     """Real tracing and guards. It counts the graphs, and spares the minutes of building their kernels."""
@@ -57,7 +48,7 @@ def compiler(monkeypatch):
 def test_one_compilation_serves_every_size_and_timestep(style, compiler, request):
     plain, fast = (load(request.getfixturevalue(style), torch_dtype=torch.float32) for _ in range(2))
     fast.enable_compile()
-    for size in [(256, 256), (20, 7), (301, 263)]:
+    for size in [(320, 320), (20, 7), (363, 301)]:
         assert levels(fast(photo(size)).images[0], plain(photo(size)).images[0]) < 0.05
     assert compiler.frame_count == 1
 

@@ -55,7 +55,7 @@ def test_layout(starry, tmp_path):
         [None, None],
     ]
     assert (config["format_version"], config["base"]["id"], len(config["base"]["revision"])) == (
-        1,
+        2,
         "google/ddpm-cifar10-32",
         40,
     )
@@ -191,7 +191,7 @@ def test_a_file_cut_short_is_named(file, copy):
 @pytest.mark.parametrize(
     ("changes", "cause"),
     [
-        ({"format_version": 2}, "newer than format 1"),
+        ({"format_version": 3}, "newer than format 2"),
         ({"method": "magic"}, "damaged"),
         ({"t_trans": "high"}, "damaged"),
         ({"rank": 2}, "do not fit"),

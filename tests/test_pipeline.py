@@ -98,7 +98,7 @@ def test_the_merged_network_is_the_trained_one(starry):
     stages = Stages(starry.style.config, starry.unet, starry.scheduler, torch.float32)
     plain, x = (
         stages.thin_network(),
-        stages.forward(to_tensor(photo().convert("L").convert("RGB")), stages.steps, [seeded(0)]),
+        stages.forward(stages.content(to_tensor(photo().convert("L").convert("RGB"))), stages.steps, [seeded(0)]),
     )
     for name, value in plain.stored().items():
         value.copy_(starry.style.weights()[name])

@@ -174,7 +174,7 @@ def test_train_stop_go_on_and_use_the_style(browser, address, home):
 
 def test_it_listens_on_loopback_and_serves_only_its_own(address, home):
     port = int(address.rstrip("/").rpartition(":")[2])
-    listening = [c.laddr for child in psutil.Process().children() for c in child.net_connections() if not c.raddr]
+    listening = [c.laddr for c in psutil.net_connections() if c.status == psutil.CONN_LISTEN]
     assert [ip for ip, own in listening if own == port] == ["127.0.0.1"]
     assert '"analytics_enabled":false' in urlopen(f"{address}config").read().decode()
     files = [home / "horses.png", home / "kept/common/starry.jpg", STYLES["starry"] / "model_index.json"]
