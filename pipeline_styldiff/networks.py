@@ -111,9 +111,12 @@ class ThinNetwork(Network):
     the inner convolutions are shared.
     """
 
-    def __init__(self, base: UNet2DModel, widths: Sequence[int], rank: int, alpha_bars: dict[int, float]) -> None:
+    def __init__(
+        self, base: UNet2DModel, widths: Sequence[int], rank: int, alpha_bars: dict[int, float], reflected_edges: bool
+    ) -> None:
         super().__init__()
         self.alpha_bars = alpha_bars
+        self.padding = "reflect" if reflected_edges else "replicate"  # the second leaves a dotted line along the edges
         widths = [min(pair) for pair in zip(widths, base.config.block_out_channels, strict=False)]
         self.multiple = FOLD * 2 ** max(1, len(widths) - 1)
         source, shared = base.state_dict(), dict[str, LowRankConv]()
@@ -162,7 +165,7 @@ class ThinNetwork(Network):
     def evaluate(self, x: Tensor, unet: Any) -> Tensor:
         folded = F.pixel_unshuffle(x, FOLD).to(unet.conv_in.weight.dtype).contiguous(memory_format=torch.channels_last)
         unfolded = F.pixel_shuffle(unet(folded, x.new_zeros(1)).sample.float(), FOLD)
-        return filtered(unfolded, NOTCH, "reflect")  # other padding leaves a dotted line along the edges
+        return filtered(unfolded, NOTCH, self.padding)
 
     def forward(self, x: Tensor, t: int) -> Tensor:
         return implied_noise(x, self.call(self, x, self.unets[list(self.alpha_bars).index(t)]), self.alpha_bars[t])

@@ -108,7 +108,7 @@ class Stages:
 
     def thin_network(self) -> ThinNetwork:
         levels = {t: self.alpha_bars[t] for t in self.steps.falling}
-        return ThinNetwork(self.base, self.config.widths, self.config.rank, levels)
+        return ThinNetwork(self.base, self.config.widths, self.config.rank, levels, self.config.reflected_edges)
 
     @torch.no_grad()
     def remove_style(self, x: Tensor, t_remov: int, tile: int = DEFAULT_TILE) -> Tensor:

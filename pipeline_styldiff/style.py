@@ -86,6 +86,7 @@ class Style(StoredModel):
         class_label: int | None = None,
         content_extractor: bool = False,
         levelling: float = 0.0,
+        reflected_edges: bool = False,
         card: dict[str, Any] | None = None,
         format_version: int = FORMAT_VERSION,
     ) -> None:

@@ -98,7 +98,9 @@ def test_a_format_1_style_paints_its_picture():
     folder = FIXTURES / "format-1"
     for name in ("adapter", "inverted", "full"):
         result = load(folder / name, torch_dtype=torch.float32)(folder / "photo.png").images[0]
-        assert levels(result, Image.open(folder / f"{name}.png")) <= 2
+        stored = Image.open(folder / f"{name}.png")
+        assert levels(result, stored) <= 2
+        assert levels(*(x.crop((0, 0, x.width, 1)) for x in (result, stored))) <= 0.5  # a small picture is mostly edge
     pipe = ArbitraryStylePipeline.from_pretrained(folder / "arbitrary", torch_dtype=torch.float32)
     assert (
         levels(pipe(folder / "photo.png", folder / "painting.png").images[0], Image.open(folder / "arbitrary.png")) <= 2

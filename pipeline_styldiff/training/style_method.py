@@ -58,6 +58,7 @@ class StyleMethod(Method):
             "base_checksums": checksums(base),
             "t_remov": 0 if s.photorealistic or self.extractor else s.t_remov,
             "content_extractor": bool(self.extractor),
+            "reflected_edges": self.kind == "adapter",
             "levelling": 0.0 if s.photorealistic or self.extractor else s.levelling,
             **{name: getattr(s, name) for name in ("t_trans", "num_inversion_steps", "num_inference_steps")},
             **{name: getattr(s, name, None) for name in ("num_removal_steps", "class_label", "widths", "rank")},
