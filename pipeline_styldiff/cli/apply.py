@@ -37,7 +37,7 @@ def add_commands(commands: Any) -> None:
     add("--style_image", type=Path, nargs="+", metavar="PAINTING", help="for an arbitrary-style model; several blend")
     add("--style_weights", type=float, nargs="+", metavar="W", help="one for each style or painting in a blend")
     add("--tile_size", type=int, metavar="PX", help="lower it to save memory (default: 768)")
-    add("--compile", action="store_true", help="paint through torch.compile: a slow start, then quicker pictures")
+    add("--compile", action="store_true", help="paint through torch.compile; for a GPU, and slow to start")
     add = parser.add_argument_group("the paper's controls").add_argument
     add("--t_trans", type=int, metavar="T", help="the return step of style transfer")
     add("--num_inversion_steps", type=int, metavar="N", help="0 is the stochastic forward process")
@@ -89,7 +89,7 @@ def ready_to_paint(options: Options, files: Sequence[Path]) -> tuple[Any, list[o
     pictures = [load_picture(file) for file in files]
     pipe = load_pipeline(options.pop("style"), options)
     if hasattr(pipe, "enable_compile") and options.pop("compile", False):
-        print("Compiling: the first picture takes a minute or more.", file=sys.stderr)
+        print("Compiling: the first picture takes minutes.", file=sys.stderr)
         pipe.enable_compile()
     accepted = inspect.signature(pipe.__call__).parameters
     for name in options:

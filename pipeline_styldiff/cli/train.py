@@ -78,7 +78,7 @@ def add_commands(commands: Any) -> None:
     add("--num_train_epochs", type=int, metavar="N", help="paper only")
     add("--reconstruction_passes", type=int, metavar="N", help="paper only: in each epoch")
     add("--levelling", type=float, metavar="L", help="how far photos' tones are spread evenly first, from 0 to 1")
-    add("--compile", action="store_true", help="train through torch.compile: a slow start, then quicker steps")
+    add("--compile", action="store_true", help="train through torch.compile; for a GPU, and slow to start")
     add("--gradient_checkpointing", action="store_true", help="less memory, more time")
     add = parser.add_argument_group("the pretrained models").add_argument
     add(
