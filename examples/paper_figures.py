@@ -16,7 +16,7 @@ from PIL import Image, ImageOps
 from pipeline_styldiff import StyleDiffusionPipeline
 from pipeline_styldiff.cli import main
 from pipeline_styldiff.hardware import best_device
-from pipeline_styldiff.images import load_picture, save_picture
+from pipeline_styldiff.images import load_picture
 from pipeline_styldiff.sheets import contact_sheet
 
 painting_file, photo_file, output_dir, side, *shared_options = sys.argv[1:]
@@ -38,7 +38,7 @@ def painted(pipe: Any, **options: int) -> Image.Image:
 
 
 def save(name: str, cells: dict[str, Image.Image], columns: int) -> None:
-    save_picture(contact_sheet(list(cells.values()), columns, (256, 256), list(cells)), Path(output_dir, name))
+    contact_sheet(list(cells.values()), columns, (256, 256), list(cells)).save(Path(output_dir, name), quality=95)
 
 
 full = trained()

@@ -1,7 +1,6 @@
-"""Picture files: finding, reading and writing them."""
+"""Reading picture files."""
 
 import contextlib
-import io
 import os
 import warnings
 from collections.abc import Iterator
@@ -9,9 +8,9 @@ from pathlib import Path
 from typing import Any
 
 import pillow_heif
-from PIL import Image, PngImagePlugin
+from PIL import Image
 
-from .checks import explained, first_line
+from .checks import first_line
 from .pixels import MAX_PIXELS, as_picture, check_size, to_srgb
 
 pillow_heif.register_heif_opener()
@@ -20,18 +19,6 @@ READ_FORMATS = ("JPEG", "PNG", "WEBP", "TIFF", "BMP", "GIF", "AVIF", "HEIF")
 PICTURE_SUFFIXES = {
     *(".jpg", ".jpeg", ".jpe", ".jfif", ".mpo", ".png", ".apng", ".webp", ".tif", ".tiff"),
     *(".bmp", ".gif", ".avif", ".heic", ".heif", ".hif"),
-}
-JPEG_OPTIONS = {"format": "JPEG", "quality": 95, "subsampling": 0}
-TIFF_OPTIONS = {"format": "TIFF", "compression": "tiff_lzw"}
-WRITE_OPTIONS: dict[str, dict[str, Any]] = {
-    ".png": {"format": "PNG", "compress_level": 1},
-    ".jpg": JPEG_OPTIONS,
-    ".jpeg": JPEG_OPTIONS,
-    ".webp": {"format": "WEBP", "lossless": True, "method": 0},
-    ".tif": TIFF_OPTIONS,
-    ".tiff": TIFF_OPTIONS,
-    ".avif": {"format": "AVIF", "quality": 90},
-    ".heic": {"format": "HEIF", "quality": 90},
 }
 
 
@@ -72,48 +59,3 @@ def decoding(path: Path) -> Iterator[None]:
 def open_picture(source: Any) -> Image.Image:
     """From a path, a PIL image, an array or a tensor."""
     return load_picture(source) if isinstance(source, str | os.PathLike) else as_picture(source)
-
-
-def find_pictures(path: Path, *, outside: Path | None = None) -> list[Path]:
-    """A file itself, or the pictures in a folder and its subfolders, except hidden ones and those under `outside`."""
-    if not path.exists():
-        raise FileNotFoundError(f"{path} does not exist. Check the path.")
-    if not path.is_dir():
-        return [path]
-    skipped = outside and outside.resolve()
-    found = []
-    for folder, subfolders, names in os.walk(path):
-        subfolders[:] = [n for n in subfolders if not n.startswith(".") and Path(folder, n).resolve() != skipped]
-        found += [
-            Path(folder, n) for n in names if not n.startswith(".") and Path(n).suffix.lower() in PICTURE_SUFFIXES
-        ]
-    if not found:
-        raise ValueError(f"{path} holds no pictures. Use {', '.join(READ_FORMATS)}.")
-    return sorted(found)
-
-
-@contextlib.contextmanager
-def whole_or_not_at_all(path: Path) -> Iterator[Path]:
-    """Gives a file to write, which then becomes `path`. What a kill leaves is hidden, and the next write takes it."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    scratch = path.with_name(f".{path.name}.partial")
-    try:
-        yield scratch
-        scratch.replace(path)
-    finally:
-        scratch.unlink(missing_ok=True)
-
-
-def save_picture(picture: Image.Image, path: Path, xmp: str = "") -> None:
-    options = WRITE_OPTIONS[path.suffix.lower()]
-    if picture.mode == "RGBA" and options is JPEG_OPTIONS:
-        raise ValueError(f"{path} cannot hold the photo's transparency. Use .png or .webp.")
-    if xmp:
-        chunks = PngImagePlugin.PngInfo()
-        chunks.add_itxt("XML:com.adobe.xmp", xmp)
-        options = options | {"xmp": xmp.encode(), "pnginfo": chunks}
-    with explained(f"Cannot write {path}", "Nothing there has changed."):
-        encoded = io.BytesIO()
-        picture.save(encoded, **options)
-        with whole_or_not_at_all(path) as scratch:
-            scratch.write_bytes(encoded.getbuffer())

@@ -1,8 +1,9 @@
 """Painting files and folders: where each result goes, and a run that reads and writes while it paints."""
 
-import contextlib
 import dataclasses
 import hashlib
+import itertools
+import os
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -10,13 +11,13 @@ from pathlib import Path
 
 from PIL import Image
 
-from .images import PICTURE_SUFFIXES, READ_FORMATS, WRITE_OPTIONS, find_pictures, load_picture, save_picture
+from .checks import first_line
+from .finding import find_pictures
+from .images import PICTURE_SUFFIXES, load_picture
+from .results import WRITE_OPTIONS, is_own_picture, save_picture, stamp_of
+from .writing import Guard, check_free, replacing, replacing_own
 
-STAMP = (
-    '<x:xmpmeta xmlns:x="adobe:ns:meta/"><rdf:RDF xmlns:rdf="http://www.w3.org/1999/02/22-rdf-syntax-ns#">'
-    '<rdf:Description xmlns:xmp="http://ns.adobe.com/xap/1.0/" xmp:CreatorTool="styldiff" xmp:Nickname="{}"/>'
-    "</rdf:RDF></x:xmpmeta>"
-)
+LONGEST_NAME = 255  # bytes
 
 
 @dataclasses.dataclass(frozen=True)
@@ -24,6 +25,7 @@ class Job:
     source: Path
     target: Path
     variation: int = 0
+    named: bool = False  # whether the user gave the target's own name
 
 
 def result_stems(inputs: Sequence[Path], output: Path) -> dict[Path, Path]:
@@ -51,6 +53,16 @@ def result_stems(inputs: Sequence[Path], output: Path) -> dict[Path, Path]:
     return stems
 
 
+def fitting(stem: Path, ending: str) -> Path:
+    """A name past the limit of file systems is cut, and a hash keeps it apart from others that start alike."""
+    name = stem.name
+    if len(os.fsencode(name + ending)) > LONGEST_NAME:
+        ending = f"~{hashlib.sha256(os.fsencode(name)).hexdigest()[:8]}{ending}"
+        while len(os.fsencode(name + ending)) > LONGEST_NAME:
+            name = name[:-1]
+    return stem.with_name(name + ending)
+
+
 def plan_jobs(inputs: Sequence[Path], output: Path, suffix: str | None = None, variations: int = 1) -> list[Job]:
     """`output` is a file if it has a picture's suffix, and a folder otherwise."""
     if output.suffix.lower() in PICTURE_SUFFIXES and not output.is_dir():
@@ -65,11 +77,10 @@ def plan_jobs(inputs: Sequence[Path], output: Path, suffix: str | None = None, v
         raise NotADirectoryError(f"{output} is a file, and not a picture. Name a folder, or a picture such as out.png.")
     else:
         stems = {file: output / stem for file, stem in result_stems(inputs, output).items()}
-    jobs = [
-        Job(file, Path(f"{stem}{f'-{i + 1}' if variations > 1 else ''}{suffix or '.png'}"), i)
-        for file, stem in stems.items()
-        for i in range(variations)
-    ]
+    jobs = []
+    for (file, stem), i in itertools.product(stems.items(), range(variations)):
+        target = fitting(stem, f"{f'-{i + 1}' if variations > 1 else ''}{suffix or '.png'}")
+        jobs.append(Job(file, target, i, named=target == output))
     return jobs
 
 
@@ -77,21 +88,17 @@ def protect(originals: Sequence[Path], jobs: Sequence[Job]) -> None:
     def identity(path: Path) -> tuple[int, int]:
         return (status := path.stat()).st_dev, status.st_ino
 
-    identities = {identity(path) for path in originals if path.exists()}
+    identities = {identity(path) for path in originals if os.path.exists(path)}
     for job in jobs:
-        if job.target.exists() and identity(job.target) in identities:
+        if os.path.exists(job.target) and identity(job.target) in identities:
             raise ValueError(f"{job.target} is one of the inputs, and would be overwritten. Choose another --output.")
 
 
 def file_digest(path: Path) -> str:
+    if path.exists() and not (path.is_file() or path.is_dir()):  # reading a pipe would never end
+        raise ValueError(f"{path} is not a regular file.")
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
-
-
-def has_stamp(path: Path, stamp: str) -> bool:
-    with contextlib.suppress(OSError, Image.DecompressionBombError), Image.open(path, formats=READ_FORMATS) as picture:
-        return stamp.encode() in picture.info.get("xmp", b"")
-    return False
 
 
 def run_jobs(
@@ -103,13 +110,22 @@ def run_jobs(
     can be continued, and a file from any other job is never taken for done.
     """
 
+    def guard(job: Job) -> Guard:
+        return replacing(overwrite) if job.named else replacing_own(is_own_picture, overwrite)
+
     def read(job: Job) -> tuple[Image.Image | None, str]:
         stamp = hashlib.sha256(f"{recipe} {job.variation} {file_digest(job.source)}".encode()).hexdigest()[:32]
-        if job.target.exists() and not overwrite:
-            if has_stamp(job.target, stamp):
-                return None, stamp
-            raise FileExistsError(f"{job.target} exists, and is not this job's result. Pass --overwrite to replace it.")
+        if not overwrite and stamp_of(job.target) == stamp:
+            return None, stamp
+        check_free(job.target, guard(job))
         return load_picture(job.source), stamp
+
+    def write(job: Job, result: Image.Image, stamp: str) -> None:
+        def unless_the_same(path: Path) -> None:  # the same job may be running twice
+            if stamp_of(path) != stamp:
+                guard(job)(path)
+
+        save_picture(result, job.target, unless_the_same, stamp)
 
     def outcome(job: Job, writing: Future[None]) -> tuple[Job, str | Exception]:
         error = writing.exception()
@@ -125,15 +141,15 @@ def run_jobs(
             try:
                 photo, stamp = reading.result()
                 result = None if photo is None else paint(photo, job.variation)
-            except (ValueError, OSError) as error:
+            except Exception as error:  # whatever one file does, the others go on
                 named = str(job.source) in str(error) or str(job.target) in str(error)
-                yield job, error if named else ValueError(f"{job.source}: {error}")
+                yield job, error if named else ValueError(f"{job.source}: {first_line(error)}")
                 continue
             if behind:
                 yield outcome(*behind.pop())
             if result is None:
                 yield job, "kept"
             else:
-                behind.append((job, writer.submit(save_picture, result, job.target, STAMP.format(stamp))))
+                behind.append((job, writer.submit(write, job, result, stamp)))
         if behind:
             yield outcome(*behind.pop())

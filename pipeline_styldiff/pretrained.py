@@ -17,7 +17,8 @@ from .cards import PAINTING_NAME, SAMPLES_NAME, model_card
 from .checks import explained
 from .folders import SavingMixin
 from .hub import find_folder, holds_a_pipeline, open_repository, read_index, upload
-from .images import open_picture, save_picture
+from .images import open_picture
+from .results import encoded
 from .sheets import contact_sheet
 from .standalone import standalone_source
 from .style import WEIGHTS_NAME, StoredModel, Style
@@ -81,7 +82,7 @@ class PackagedMixin(SavingMixin):
         if painting is not None:
             pictures[PAINTING_NAME] = ImageOps.contain(self._open(painting).convert("RGB"), (1024, 1024))
         for name, picture in pictures.items():
-            save_picture(picture, folder / name)
+            (folder / name).write_bytes(encoded(picture, folder / name))
         config = json.loads(self._stored().to_json_string())
         card = model_card(
             type(self).__name__, config, source, summary=self._summary, call=self._example_call, pictures=list(pictures)

@@ -11,7 +11,8 @@ from PIL import Image
 from torch import Tensor
 from tqdm.auto import tqdm
 
-from ..images import find_pictures, load_picture
+from ..finding import find_pictures
+from ..images import load_picture
 from ..pixels import at_short_side, luma, resized_tensor, to_picture
 
 KEPT_PICTURES = 32

@@ -12,9 +12,12 @@ from PIL import Image, ImageOps
 from tqdm.auto import tqdm
 
 from ..cards import as_text
+from ..finding import find_pictures
 from ..folders import INDEX_NAME, write_json
-from ..images import find_pictures, load_picture, save_picture
+from ..images import load_picture
+from ..results import save_picture
 from ..sheets import contact_sheet
+from ..writing import replacing
 from . import MEASURES, Networks
 from .measures import Measure, measure_builders
 
@@ -139,7 +142,7 @@ def evaluate_all(
 
     mean = {key: statistics.fmean(row[key] for row in rows.values()) for key in measured_with}
     report = {"size": SIDE, "paintings": rows, "mean": mean, "measured_with": measured_with, "not_measured": missing}
-    save_picture(contact_sheet(cells, 1 + SHEET_PHOTOS, (256, 256)), output_dir / "sheet.jpg")
+    save_picture(contact_sheet(cells, 1 + SHEET_PHOTOS, (256, 256)), output_dir / "sheet.jpg", replacing(True))
     write_json(output_dir / "results.json", report)
     (output_dir / "table.md").write_text(table(report), encoding="utf-8")
     return table(report)

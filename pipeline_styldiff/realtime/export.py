@@ -12,11 +12,12 @@ from torch import Tensor, nn
 
 from ..bundled import SAMPLE_PHOTOS
 from ..checks import needing
-from ..images import load_picture, whole_or_not_at_all
+from ..images import load_picture
 from ..noise import Pattern
 from ..pixels import resized_tensor
 from ..stages import Stages
 from ..tiling import mirrored
+from ..writing import check_free, replacing, write_whole
 
 with needing("export"):
     import onnxruntime
@@ -64,8 +65,7 @@ def export_onnx(pipe: Any, path: str | Path, *, overwrite: bool = False) -> floa
     path = Path(path).expanduser()
     if path.suffix.lower() != ".onnx" or path.is_dir():
         raise ValueError(f"Cannot export to {path}. Name a file that ends in .onnx.")
-    if path.exists() and not overwrite:
-        raise FileExistsError(f"{path} exists. Choose another name, or pass overwrite.")
+    check_free(path, replacing(overwrite))
     if not hasattr(pipe, "style"):
         raise ValueError("An arbitrary-style model cannot be exported. Train a style on the painting, and export that.")
     config = pipe.style.config
@@ -91,10 +91,10 @@ def export_onnx(pipe: Any, path: str | Path, *, overwrite: bool = False) -> floa
     graph.outputs[0].shape = graph.inputs[0].shape
     for part in (graph, *graph, *graph.inputs, *graph.outputs, *graph.initializers.values()):
         part.metadata_props.clear()  # stack traces, with the paths of this computer
-    with whole_or_not_at_all(path) as scratch:
-        scratch.write_bytes(program.model_proto.SerializeToString())
-        session = onnxruntime.InferenceSession(scratch, providers=["CPUExecutionProvider"])
-        gaps = [np.abs(session.run(None, {"photo": x.numpy()})[0] - model(x).numpy()).mean() * 255 for x in photos]
-        if not np.max(gaps) < 0.5:
-            raise ValueError(f"ONNX Runtime's picture is {np.max(gaps):.1f} levels from torch's. Nothing was written.")
+    data = program.model_proto.SerializeToString()
+    session = onnxruntime.InferenceSession(data, providers=["CPUExecutionProvider"])
+    gaps = [np.abs(session.run(None, {"photo": x.numpy()})[0] - model(x).numpy()).mean() * 255 for x in photos]
+    if not np.max(gaps) < 0.5:
+        raise ValueError(f"ONNX Runtime's picture is {np.max(gaps):.1f} levels from torch's. Nothing was written.")
+    write_whole(path, data, replacing(overwrite))
     return float(np.max(gaps))

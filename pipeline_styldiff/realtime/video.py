@@ -6,7 +6,8 @@ from typing import Any
 
 from tqdm.auto import tqdm
 
-from ..images import PICTURE_SUFFIXES, whole_or_not_at_all
+from ..images import PICTURE_SUFFIXES
+from ..writing import replacing, whole_file
 from . import VIDEO_SUFFIXES
 from .footage import WRITTEN, copying, survey
 from .scene import paint_frames
@@ -41,7 +42,10 @@ def paint_video(pipe: Any, source: str | Path, target: str | Path, *, overwrite:
     source, target = Path(source).expanduser(), Path(target).expanduser()
     check_paths(source, target, overwrite)
     facts = survey(source)
-    with whole_or_not_at_all(target) as scratch, copying(source, scratch, target.suffix.lower(), facts) as copy:
+    with (
+        whole_file(target, replacing(overwrite)) as scratch,
+        copying(source, scratch, target.suffix.lower(), facts) as copy,
+    ):
         painted = paint_frames(pipe, copy.frames(), output_type="pil", **options)
         for picture in tqdm(painted, source.name, facts.count, unit="frame", delay=1):
             copy.write(picture)

@@ -8,7 +8,8 @@ from typing import Any
 import gradio as gr
 from PIL import Image
 
-from ..images import save_picture
+from ..results import save_picture
+from ..writing import replacing
 from .page import download_path, plainly, uploaded
 from .shelf import Shelf, folder_name
 
@@ -24,7 +25,7 @@ def reduced(picture: Image.Image, side: int) -> Image.Image:
 
 def for_the_screen(picture: Image.Image) -> Path:
     path = download_path("shown.webp" if picture.mode == "RGBA" else "shown.jpg")
-    save_picture(reduced(picture, SHOWN_SIDE), path)
+    save_picture(reduced(picture, SHOWN_SIDE), path, replacing(False))
     return path
 
 
@@ -161,5 +162,5 @@ class PaintTab:
             )
             yield (for_the_screen(photo), for_the_screen(painted)), gr.update(value=None, interactive=False)
             path = download_path(f"{folder_name(Path(str(file)).stem)}-{folder_name(style)}.png")
-            save_picture(painted, path)
+            save_picture(painted, path, replacing(False))
             yield gr.skip(), gr.update(value=path, interactive=True)

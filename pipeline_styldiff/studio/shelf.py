@@ -18,9 +18,11 @@ from ..bundled import SAMPLE_PHOTOS, STYLES
 from ..folders import INDEX_NAME
 from ..hardware import best_device
 from ..hub import download_folder, find_folder
-from ..images import load_picture, save_picture
+from ..images import load_picture
 from ..pretrained import StyleDiffusionPipeline
+from ..results import save_picture
 from ..style import Style
+from ..writing import replacing
 
 VISITOR = re.compile("[0-9a-f]{32}")
 THUMBNAIL = "thumbnail.jpg"
@@ -63,7 +65,7 @@ class Shelf:
     def entry(self, name: str, folder: Path, thumbnail: Path, *, fresh: bool = False) -> Entry:
         if fresh or not thumbnail.exists():
             sample = self.paint(ImageOps.fit(load_picture(SAMPLE_PHOTOS[0]), (320, 320)), folder)
-            save_picture(sample, thumbnail)
+            save_picture(sample, thumbnail, replacing(fresh))
         return Entry(name, folder, thumbnail)
 
     def home(self, visitor: str) -> Path:

@@ -12,7 +12,8 @@ from pathlib import Path
 from PIL import Image
 
 from ..folders import INDEX_NAME, write_json
-from ..images import save_picture
+from ..results import save_picture
+from ..writing import replacing
 
 PAINTING, OPTIONS, LOG = "painting.png", "options.json", "log.txt"
 PROGRESS = re.compile(r"Training:.*?\| (\d+)/(\d+) \[[\d:]+<([\d:]+)")
@@ -51,7 +52,7 @@ class Trainer:
                 raise ValueError("A style is being trained now. Try again when it is done.")
             if painting:
                 painting.thumbnail((KEPT_SIDE, KEPT_SIDE))
-                save_picture(painting, folder / PAINTING)
+                save_picture(painting, folder / PAINTING, replacing(False))
                 write_json(folder / OPTIONS, {name: value for name, value in options.items() if value is not None})
             options = json.loads((folder / OPTIONS).read_bytes())
             options |= {"style": folder / PAINTING, "output_dir": folder, "resume_from_checkpoint": "latest"}

@@ -9,7 +9,8 @@ import torch
 from PIL import Image
 from torch import Tensor
 
-from ..images import find_pictures, load_picture
+from ..finding import find_pictures
+from ..images import load_picture
 from ..pixels import at_short_side
 
 MAX_PAINTINGS = 64

@@ -17,7 +17,8 @@ from accelerate.utils import broadcast_object_list, parse_flag_from_env
 from tqdm.auto import tqdm
 
 from ..hardware import best_dtype
-from ..images import save_picture
+from ..results import save_picture
+from ..writing import replacing
 from . import checkpoints, publishing
 from .method import Losses, Method
 from .presets import Run
@@ -157,7 +158,11 @@ class Runner:
                     )
                 if self.writer and (done % max(25, total // PREVIEWS) == 0 or done == total):
                     with accelerator.autocast(), torch.compiler.set_stance("force_eager"):
-                        save_picture(self.method.preview(), self.run.output_dir / "previews" / f"step-{done:06}.jpg")
+                        save_picture(
+                            self.method.preview(),
+                            self.run.output_dir / "previews" / f"step-{done:06}.jpg",
+                            replacing(True),
+                        )
 
     def take_step(self, step: int) -> dict[str, float]:
         """Returns each loss's mean over the step."""
