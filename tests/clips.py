@@ -7,7 +7,7 @@ import numpy as np
 from av.video.reformatter import Colorspace
 from PIL import Image
 
-from pipeline_styldiff.realtime.footage import EXACT
+from pipeline_styldiff.realtime.colours import EXACT
 
 
 def write_clip(path, pictures, *, codec="libx264", pix_fmt="yuv420p", stamps=None, sound="aac", turn=(0,), **tags):

@@ -111,16 +111,9 @@ def ready_to_paint(options: Options, files: Sequence[Path]) -> tuple[Any, list[o
 
 
 def apply_to_videos(options: Options, files: Sequence[Path], seed: int | None, overwrite: bool) -> int:
-    for name in take(options, "variations", "format"):
-        raise ValueError(f"--{name} does not apply to a video. Leave it out.")
-    from ..realtime.video import paint_video, plan_videos
+    from .apply_video import paint_videos
 
-    jobs = plan_videos(options.pop("inputs"), options.pop("output"), overwrite)
-    pipe, _ = ready_to_paint(options, files)
-    for source, target in jobs:
-        paint_video(pipe, source, target, overwrite=overwrite, seed=seed, **options)
-        print(f"Wrote {target}")
-    return 0
+    return paint_videos(options, lambda: ready_to_paint(options, files)[0], seed, overwrite)
 
 
 def apply(options: Options) -> int:

@@ -1,0 +1,89 @@
+"""A first reading of a video, with no pictures decoded but one, so that damage is found before the long work."""
+
+import dataclasses
+import itertools
+import struct
+from fractions import Fraction
+from pathlib import Path
+from typing import Any
+
+from ..checks import explained
+from .footage import av, decoded, is_joinable, main_stream, opened, packets
+from .sound import Track
+from .timing import Clock, end_of
+
+MISSING_SECONDS = 0.5
+TS_PACKET_SIZES = (188, 192, 204)
+
+
+@dataclasses.dataclass(frozen=True)
+class Survey:
+    count: int
+    first: Any  # a frame
+    rate: Fraction
+    reordered: bool  # whether the packets' times are out of order, as the true times of B-frames are
+    clock: Clock
+    tracks: dict[int, Track]  # by stream; only those that can be heard
+
+    @property
+    def matrix(self) -> tuple[int, ...] | None:
+        """How players turn the picture."""
+        matrix = self.first.side_data.get("DISPLAYMATRIX")
+        return struct.unpack("9i", bytes(matrix)) if matrix else None
+
+
+def check_whole(container: Any, video: Any, end: float, rate: Fraction, ends_broken: bool) -> None:
+    """Holds the file to what its format says of its length."""
+    name, size = container.format.name, container.size
+    if ends_broken or (name == "mpegts" and all(size % packet_size for packet_size in TS_PACKET_SIZES)):
+        raise ValueError("it ends in the middle of a packet")
+    promised = 0 if is_joinable(container) else (container.duration or 0) / av.time_base
+    if name == "avi":  # FFmpeg shortens the duration of a cut one, but not its count of frames
+        promised = max(promised, float(video.frames * video.time_base))
+    index = itertools.chain.from_iterable(stream.index_entries for stream in container.streams)
+    lacks_packets = "mp4" in name and any(entry.pos + entry.size > size for entry in index)
+    if lacks_packets or end < promised - MISSING_SECONDS - 2 / rate:
+        raise ValueError(f"it ends after {end:.1f} of {promised:.1f} seconds")
+
+
+def usual_rate(video: Any, count: int, clock: Clock) -> Fraction:
+    """FFmpeg's guess, unless uneven times drove it up: the encoder would then claim a level that phones refuse."""
+    seconds = sum(run.end - run.start for run in clock.runs[video.index])
+    mean = Fraction(count / seconds).limit_denominator(1001) if seconds else Fraction(25)
+    return video.guessed_rate if 0 < (video.guessed_rate or 0) < 1.5 * mean else mean or Fraction(1)
+
+
+def survey(path: Path) -> Survey:
+    with opened(path) as container:
+        video = main_stream(container, path)
+        clock = Clock(video.index, is_joinable(container))
+        # Phones add a spatial track in a codec that FFmpeg lacks, beside the ordinary one.
+        tracks = {stream.index: Track() for stream in container.streams.audio if stream.codec_context}
+        count, first, reordered, stamp = 0, None, False, None
+        earliest = latest = 0.0
+        ends_broken: dict[int, bool] = {}
+        with explained(f"{path} is cut short or damaged", "Copy or download it again."):
+            for packet in packets(container):
+                index = packet.stream.index
+                # MPEG-TS also marks a join or bad reception, and goes on. Other formats mark only a short read.
+                goes_on = container.format.name == "mpegts" and packet.pos is not None
+                ends_broken[index] = packet.is_corrupt or (ends_broken.get(index, False) and not goes_on)
+                if packet.pts is not None:
+                    earliest, latest = min(earliest, float(packet.pts * packet.time_base)), max(latest, end_of(packet))
+                if index in tracks:
+                    clock.show(packet)
+                    tracks[index].hear(packet)
+                elif packet.stream is video:
+                    clock.show(packet)
+                    count += not packet.is_discard
+                    first = first or next(iter(decoded(video, packet) or []), None)
+                    if packet.pts is not None:
+                        reordered, stamp = reordered or (stamp is not None and packet.pts < stamp), packet.pts
+            first = first or next(iter(decoded(video, None) or []), None)
+            if first is None:
+                raise ValueError("none of its frames can be read")
+            rate = usual_rate(video, count, clock)
+            check_whole(container, video, latest - earliest, rate, any(ends_broken.values()))
+        tracks = {index: track for index, track in tracks.items() if track.kinds}
+        clock.set(list(tracks))
+        return Survey(count, first, rate, reordered, clock, tracks)
