@@ -1,59 +1,87 @@
 """Reading picture files."""
 
-import contextlib
 import os
-import warnings
-from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import pillow_heif
 from PIL import Image
 
 from .checks import first_line
-from .pixels import MAX_PIXELS, as_picture, check_size, to_srgb
+from .pixels import MAX_PIXELS, as_picture, to_srgb
+from .readers.decoding import CONVERT_ADVICE, Refusal, decoded
+from .readers.heif import read_avif, read_heic
+from .readers.jpeg import read_jpeg
+from .readers.kinds import HEAD_BYTES, PICTURE_SUFFIXES, kind_of, not_read, unread_among
+from .readers.png import read_png
+from .readers.tiff import read_tiff
+
+__all__ = ["PICTURE_SUFFIXES", "READ_FORMATS", "load_picture", "open_picture", "unread_among"]
 
 pillow_heif.register_heif_opener()
 
-READ_FORMATS = ("JPEG", "PNG", "WEBP", "TIFF", "BMP", "GIF", "AVIF", "HEIF")
-PICTURE_SUFFIXES = {
-    *(".jpg", ".jpeg", ".jpe", ".jfif", ".mpo", ".png", ".apng", ".webp", ".tif", ".tiff"),
-    *(".bmp", ".gif", ".avif", ".heic", ".heif", ".hif"),
+
+def read_plainly(file: BinaryIO, enough: int | None) -> Image.Image:
+    return decoded(Image.open(file, formats=("WEBP", "BMP", "GIF")))
+
+
+READERS = {
+    "JPEG": read_jpeg,
+    "PNG": read_png,
+    "WEBP": read_plainly,
+    "TIFF": read_tiff,
+    "BMP": read_plainly,
+    "GIF": read_plainly,
+    "AVIF": read_avif,
+    "HEIF": read_heic,
 }
+READ_FORMATS = tuple(READERS)
+
+
+def check_file(path: Path) -> None:
+    if path.is_file():
+        return
+    if path.is_dir() and not os.access(path, os.R_OK):
+        raise PermissionError(f"{path} is a folder that you may not read. Check its permissions.")
+    if path.is_symlink() and not path.exists():
+        raise FileNotFoundError(f"{path} is a link to {os.readlink(path)}, which does not exist. Mend or remove it.")
+    cause = "is a folder, not a picture" if path.is_dir() else "is not a regular file" if path.exists() else None
+    raise FileNotFoundError(f"{path} {cause or 'does not exist'}. Check the path.")
+
+
+def read_picture(file: BinaryIO, suffix: str, enough: int | None) -> Image.Image:
+    if not (head := file.read(HEAD_BYTES)):
+        raise Refusal("is not a picture: the file is empty. Copy or download it again.")
+    if not (kind := kind_of(head, suffix)):
+        raise Refusal(f"is not a picture, or its start is damaged. Use {', '.join(READ_FORMATS)}.")
+    if kind not in READERS:
+        raise not_read(kind)
+    file.seek(0)
+    try:
+        return READERS[kind](file, enough)
+    except (Refusal, MemoryError):
+        raise
+    except Image.DecompressionBombError:
+        raise Refusal(f"is past the limit of {MAX_PIXELS // 10**6} megapixels. Resize it.") from None
+    except Exception as error:  # decoders raise many types
+        cause = "its header cannot be read" if isinstance(error, Image.UnidentifiedImageError) else first_line(error)
+        if "unsupported" in cause.lower() or "no decoding plugin" in cause.lower():
+            raise Refusal(f"is a kind of {kind} that cannot be read ({cause}). {CONVERT_ADVICE}") from error
+        raise Refusal(f"is cut short or damaged ({cause}). Copy or download it again.") from error
 
 
 def load_picture(path: str | os.PathLike[str], *, enough: int | None = None) -> Image.Image:
     """A file's first or main picture, upright and in sRGB, with its transparency and none of its metadata.
 
-    With `enough`, a JPEG may come reduced, which is quicker, but with no side below that many pixels.
+    With `enough`, a JPEG or HEIC may come reduced, which is quicker, but with no side below that many pixels.
     """
     path = Path(path).expanduser()
-    if not path.is_file():
-        raise FileNotFoundError(
-            f"{path} {'is a folder, not a picture' if path.is_dir() else 'does not exist'}. Check the path."
-        )
-    with path.open("rb") as file, warnings.catch_warnings():
-        warnings.filterwarnings("ignore", module="PIL")  # about broken metadata, and sizes below our own limit
-        with decoding(path):
-            picture = Image.open(file, formats=READ_FORMATS)
-        check_size(picture.size, str(path))
-        with decoding(path):
-            if enough:
-                picture.draft(None, (enough, enough))
-            picture.load()
-            return to_srgb(picture)
-
-
-@contextlib.contextmanager
-def decoding(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except Image.DecompressionBombError:
-        raise ValueError(f"{path} is past the limit of {MAX_PIXELS // 10**6} megapixels. Resize it.") from None
-    except Image.UnidentifiedImageError:
-        raise ValueError(f"{path} is not a picture, or its start is damaged. Use {', '.join(READ_FORMATS)}.") from None
-    except (OSError, ValueError, EOFError, SyntaxError, RuntimeError) as error:
-        raise ValueError(f"{path} is cut short or damaged ({first_line(error)}). Copy or download it again.") from error
+    check_file(path)
+    with path.open("rb") as file:
+        try:
+            return to_srgb(read_picture(file, path.suffix, enough))
+        except Refusal as refusal:
+            raise ValueError(f"{path} {refusal}") from refusal.__cause__
 
 
 def open_picture(source: Any) -> Image.Image:

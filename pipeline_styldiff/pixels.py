@@ -2,14 +2,17 @@
 
 import contextlib
 import io
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import torch
-from PIL import Image, ImageChops, ImageCms, ImageOps
+from PIL import ExifTags, Image, ImageChops, ImageCms
 from torch import Tensor
 from torch.nn import functional as F
+
+from .colour_spaces import SRGB_SPACE, from_space, stated_space
+from .exif import upright
 
 MAX_PIXELS = 150_000_000
 MAX_ASPECT = 6
@@ -24,13 +27,26 @@ def check_size(size: tuple[int, int], name: str) -> None:
         )
 
 
-def to_eight_bits(picture: Image.Image) -> Image.Image:
-    """16-bit and floating-point grey, which Pillow's `convert` would clip to white or black."""
+def usual_white(values: np.ndarray, mode: str) -> int:
+    """Floats and 32-bit integers have no fixed white, so take the lowest usual one that fits all but highlights."""
+    if mode == "I":
+        return next((white for white in (255, 65535) if values.max() < 2 * white), 2**31 - 1)
+    if values.max() >= 2 and np.array_equal(values, values.round()):  # levels, however dark the picture is
+        return 255 if values.max() < 2 * 255 else 65535
+    return next((white for white in (1, 255) if np.mean(values >= 2 * white) <= 0.01), 65535)
+
+
+def to_eight_bits(picture: Image.Image, tiff_tags: Mapping[int, Any]) -> Image.Image:
+    """12-bit, 16-bit and floating-point grey, which Pillow's `convert` would clip to white or black."""
     values = np.asarray(picture)
-    # Floats and 32-bit integers have no fixed white, so take the lowest usual one that fits.
-    whites = {"F": (1, 255, 65535), "I": (255, 65535, 2**31 - 1)}.get(picture.mode, (65535,))
-    white = next((white for white in whites if values.max() < 2 * white), whites[-1])
-    grey = Image.fromarray((values * np.float32(255 / white)).clip(0, 255).round().astype(np.uint8))
+    if picture.mode in ("I", "F"):
+        values = np.nan_to_num(values, posinf=65535, neginf=0)
+        white = usual_white(values, picture.mode)
+    else:
+        white = 4095 if tiff_tags.get(ExifTags.Base.BitsPerSample) == (12,) else 65535
+    grey = Image.fromarray((values.clip(0, white) * np.float32(255 / white)).round().astype(np.uint8))
+    if tiff_tags.get(ExifTags.Base.PhotometricInterpretation) == 0:  # white is zero: Pillow inverts only up to 8 bits
+        grey = ImageChops.invert(grey)
     if "transparency" in picture.info:
         grey.putalpha(Image.fromarray(values != picture.info["transparency"]).convert("L"))
     return grey
@@ -39,10 +55,15 @@ def to_eight_bits(picture: Image.Image) -> Image.Image:
 def to_srgb(picture: Image.Image) -> Image.Image:
     """An upright copy in sRGB with no metadata: RGBA if any pixel is see-through, RGB otherwise."""
     check_size(picture.size, "The picture")
-    picture = ImageOps.exif_transpose(picture)
-    profile = picture.info.get("icc_profile")
+    tiff_tags = getattr(picture, "tag_v2", {})
+    picture = upright(picture)
+    # Pillow converts Lab to sRGB, and inks have no primaries.
+    space = SRGB_SPACE if picture.mode == "LAB" else None if picture.mode == "CMYK" else stated_space(picture.info)
+    profile = None if space else picture.info.get("icc_profile")
     if picture.mode.startswith(("I", "F")):
-        picture = to_eight_bits(picture)
+        picture = to_eight_bits(picture, tiff_tags)
+    if picture.mode == "La":  # premultiplied, which converts to nothing else
+        picture = picture.convert("LA")
     grey = picture.mode in ("1", "L", "LA")
     alpha = None
     if picture.has_transparency_data:
@@ -53,11 +74,13 @@ def to_srgb(picture: Image.Image) -> Image.Image:
         picture = picture.convert(mode)
     if profile:
         # As in browsers, a broken profile, or one for another colour space, counts as none.
-        with contextlib.suppress(ImageCms.PyCMSError):
+        with contextlib.suppress(ImageCms.PyCMSError, TypeError):
             srgb = ImageCms.createProfile("sRGB")
             picture = ImageCms.profileToProfile(picture, io.BytesIO(profile), srgb, outputMode="RGB") or picture
     if picture.mode != "RGB":
         picture = picture.convert("RGB")
+    if space and space != SRGB_SPACE:
+        picture = from_space(np.asarray(picture), space)
     if alpha and alpha.getextrema()[0] != 255:
         picture.putalpha(alpha)
     picture.info = {}

@@ -1,0 +1,1 @@
+"""What each file format needs around Pillow's decoder for it."""
