@@ -30,7 +30,7 @@ BRADFORD = np.array([[0.8951, 0.2664, -0.1614], [-0.7502, 1.7135, 0.0367], [0.03
 REFERENCE_WHITE_NITS = 203  # ITU-R BT.2408
 HLG_PEAK_NITS = 1000
 HIGHLIGHT_KNEE = 0.7  # of reference white, which then comes out at level 237
-STRIP_PIXELS = 2**15  # so that the floats of a large photo stay in the processor's cache
+CONVERTED_AT_ONCE = 2**15  # pixels, so that the floats of a large photo stay in the processor's cache
 
 
 @dataclasses.dataclass(frozen=True)
@@ -140,7 +140,7 @@ def from_space(values: np.ndarray, space: ColourSpace) -> Image.Image:
 
     height, width, channels = values.shape
     result = Image.new("RGBA" if channels == 4 else "RGB", (width, height))
-    rows = max(1, STRIP_PIXELS // width)
+    rows = max(1, CONVERTED_AT_ONCE // width)
     for row in range(0, height, rows):
         strip = values[row : row + rows]
         light = to_light.take(strip[..., :3])
