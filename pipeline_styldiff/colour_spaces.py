@@ -119,9 +119,10 @@ def linear_light(signal: np.ndarray, curve: str | float) -> np.ndarray:
 
 
 def roll_off(light: np.ndarray) -> np.ndarray:
-    """Unchanged up to the knee, then ever closer to 1. Channel by channel, so that bright colours keep their detail."""
-    excess, room = np.maximum(light - HIGHLIGHT_KNEE, 0), 1 - HIGHLIGHT_KNEE
-    return light - excess * excess / (excess + room)
+    """Unchanged up to the knee, then ever closer to 1. One gain for all three channels keeps a bright sky blue."""
+    brightest = np.maximum(np.maximum(light[..., 0], light[..., 1]), np.maximum(light[..., 2], HIGHLIGHT_KNEE))
+    excess, room = brightest - HIGHLIGHT_KNEE, 1 - HIGHLIGHT_KNEE
+    return light * ((HIGHLIGHT_KNEE + room * excess / (excess + room)) / brightest)[..., None]
 
 
 def srgb_levels(light: np.ndarray) -> np.ndarray:

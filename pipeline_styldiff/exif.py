@@ -53,12 +53,12 @@ def stated_orientation(picture: Image.Image) -> Any:
 
 
 def upright(picture: Image.Image) -> Image.Image:
-    """A copy, turned as its metadata says. `ImageOps.exif_transpose` also rewrites every tag, and fails on odd ones."""
+    """Turned as its metadata says. `ImageOps.exif_transpose` also rewrites every tag, and fails on odd ones."""
     picture.load()  # which turns a TIFF, and finds EXIF at the end of a PNG
     try:
         turn = UPRIGHT_TURNS[int(stated_orientation(picture))]
     except Exception:  # no orientation, or metadata that is broken in any way
-        return picture.copy()
+        return picture
     return picture.transpose(turn)
 
 

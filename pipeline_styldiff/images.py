@@ -59,8 +59,10 @@ def read_picture(file: BinaryIO, suffix: str, enough: int | None) -> Image.Image
     file.seek(0)
     try:
         return READERS[kind](file, enough)
-    except (Refusal, MemoryError):
+    except Refusal:
         raise
+    except MemoryError:
+        raise Refusal("needs more memory than is free, or is damaged. Close other programs, or resize it.") from None
     except Image.DecompressionBombError:
         raise Refusal(f"is past the limit of {MAX_PIXELS // 10**6} megapixels. Resize it.") from None
     except Exception as error:  # decoders raise many types
@@ -79,7 +81,7 @@ def load_picture(path: str | os.PathLike[str], *, enough: int | None = None) -> 
     check_file(path)
     with path.open("rb") as file:
         try:
-            return to_srgb(read_picture(file, path.suffix, enough))
+            return to_srgb(read_picture(file, path.suffix, enough), copy=False)
         except Refusal as refusal:
             raise ValueError(f"{path} {refusal}") from refusal.__cause__
 

@@ -52,16 +52,20 @@ def to_eight_bits(picture: Image.Image, tiff_tags: Mapping[int, Any]) -> Image.I
     return grey
 
 
-def to_srgb(picture: Image.Image) -> Image.Image:
-    """An upright copy in sRGB with no metadata: RGBA if any pixel is see-through, RGB otherwise."""
-    check_size(picture.size, "The picture")
-    tiff_tags = getattr(picture, "tag_v2", {})
-    picture = upright(picture)
+def to_srgb(source: Image.Image, *, copy: bool = True) -> Image.Image:
+    """Upright, in sRGB and with no metadata: RGBA if any pixel is see-through, RGB otherwise.
+
+    Without `copy`, the result may share its pixels with `source`.
+    """
+    check_size(source.size, "The picture")
+    picture = upright(source)
+    if picture is source:  # the result is a plain image, with no file or tags behind it
+        picture = source.copy() if copy else source._new(source.im)
     # Pillow converts Lab to sRGB, and inks have no primaries.
     space = SRGB_SPACE if picture.mode == "LAB" else None if picture.mode == "CMYK" else stated_space(picture.info)
     profile = None if space else picture.info.get("icc_profile")
     if picture.mode.startswith(("I", "F")):
-        picture = to_eight_bits(picture, tiff_tags)
+        picture = to_eight_bits(picture, getattr(source, "tag_v2", {}))
     if picture.mode == "La":  # premultiplied, which converts to nothing else
         picture = picture.convert("LA")
     grey = picture.mode in ("1", "L", "LA")

@@ -44,8 +44,7 @@ def with_exif(picture, kind, exif, orientation=1):
     sound[0x010E], sound[0x0112] = "x" * 400, orientation
     data = encoded(picture, kind, exif=sound.tobytes(), quality=95)
     start = data.index(b"MM\0*")
-    data = data[:start] + exif.ljust(420, b"\0") + data[start + 420 :]
-    return data  # a PNG's checksum is now wrong too
+    return data[:start] + exif.ljust(420, b"\0") + data[start + 420 :]  # a PNG's checksum is now wrong too
 
 
 def write(folder, data, name="a.jpg"):

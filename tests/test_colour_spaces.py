@@ -101,6 +101,14 @@ def test_deep_hdr_has_no_bands_and_keeps_alpha_and_orientation(kind, read):
     assert read(sideways if kind == "PNG 16" else coded(kind, values, 9, PQ, exif=exif.tobytes())).size == (16, 250)
 
 
+def test_a_highlight_keeps_its_colour():
+    """The same sky at 203 nits and at about 900."""
+    dim, bright = np.asarray(
+        from_space(np.array([[[135, 142, 148], [175, 183, 189]]], "u1"), ColourSpace(curve="PQ")), int
+    )[0]
+    assert all(bright > dim) and bright[2] - bright[0] == pytest.approx(dim[2] - dim[0], abs=6)
+
+
 def test_a_heic_opened_by_the_user():
     picture = Image.open(io.BytesIO(coded("HEIC 8", np.asarray(RED) / 255, 12, 13)))
     assert open_picture(picture).getpixel((8, 8)) == pytest.approx(RED_FROM_P3, abs=2)

@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 import tifffile
-from conftest import levels, photo, shared
+from conftest import cli, levels, photo, shared
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from picture_files import RAMP, encoded, exif_of, png_chunk, png_with, with_exif, write
@@ -285,6 +285,8 @@ NAMED = {
     "16-bit white-is-zero": tiff((RAMP_16, {"photometric": "miniswhite"}), byteorder=">"),
     "big-endian BigTIFF": tiff((RGB_8, {}), byteorder=">", bigtiff=True),
     "only the thumbnail": OTHER_TIFFS["a marked thumbnail first"][:450],
+    "some of its TIFF tags are missing": tiff((RGB_8, {}))[:60],
+    "neither HEVC nor AV1": encoded(PHOTO, "HEIF").replace(b"hvc1", b"vvc1"),
     "12-bit JPEG": jpeg_of_12_bits(),
     "JPEG XL": b"\xff\x0a" + bytes(40),
     "Photoshop": b"8BPS\0\1" + bytes(40),
@@ -296,6 +298,7 @@ NAMED = {
 }
 
 
+@pytest.mark.filterwarnings("ignore::UserWarning:PIL")
 @pytest.mark.parametrize("cause", NAMED)
 def test_refused_by_name(cause, read):
     with pytest.raises(ValueError, match=rf"a\.jpg is .*{cause}"):
@@ -327,6 +330,17 @@ def test_raw_is_named_by_its_content_or_its_suffix(maker, read):
 def test_only_a_raw_without_its_jpeg_is_worth_reporting():
     names = ["a.NEF", "A.jpg", "b.cr3", "b.xmp", "c.psd", "d.dng", "d.HEIC", "notes.txt"]
     assert unread_among(names) == {"b.cr3", "c.psd"}
+
+
+def test_no_file_stops_a_folder(tmp_path, capsys):
+    (photos := tmp_path / "photos").mkdir()
+    odd = with_exif(SIDEWAYS, "JPEG", exif_of(*ODD_ENTRIES["software as a number"]))
+    for name, data in {"a.tif": RAWS["nef"], "b.jpg": odd, "c.tif": NAMED["16-bit Lab"], "d.jpg": odd[:-2]}.items():
+        write(photos, data, name)
+    assert cli("apply", "starry", photos, "--output", tmp_path / "out", "--strength", 0) == 1
+    errors = capsys.readouterr().err
+    assert "a.tif is a camera RAW file" in errors and "c.tif is a TIFF of 16-bit Lab" in errors
+    assert [levels(Image.open(file), PHOTO) < 6 for file in (tmp_path / "out").glob("*.png")] == [True, True]
 
 
 def test_a_broken_link_is_named(tmp_path):

@@ -11,6 +11,9 @@ from PIL import AvifImagePlugin, Image
 
 from ..colour_spaces import SRGB_SPACE, ColourSpace, coded_space, from_space, stated_space
 from .decoding import check_pixel_count, decoded
+from .kinds import not_read
+
+OTHER_CODECS = (b"avc1", b"vvc1", b"jpeg", b"j2k1")
 
 
 def boxes(data: memoryview) -> Iterator[tuple[bytes, memoryview]]:
@@ -26,6 +29,12 @@ def boxes(data: memoryview) -> Iterator[tuple[bytes, memoryview]]:
 
 def box(data: memoryview, name: bytes) -> memoryview:
     return next((content for own, content in boxes(data) if own == name), data[:0])
+
+
+def item_types(meta: memoryview) -> list[memoryview]:
+    """Four letters for each picture, tile and block of metadata."""
+    items = box(meta, b"iinf")
+    return [item[10:14] if item[0] == 3 else item[8:12] for _, item in boxes(items[6 if items[:1] == b"\0" else 8 :])]
 
 
 def main_properties(meta: memoryview) -> list[tuple[bytes, memoryview]]:
@@ -52,11 +61,12 @@ def without_metadata(file: BinaryIO) -> tuple[bytes, ColourSpace | None]:
     """
     data = memoryview(bytearray(file.read()))
     meta = box(data, b"meta")[4:]
-    if items := box(meta, b"iinf"):
-        for _, item in boxes(items[8 if items[0] else 6 :]):
-            kind = item[10:14] if item[0] == 3 else item[8:12]
-            if kind in (b"Exif", b"mime"):
-                kind[:] = b"skip"
+    types = item_types(meta)
+    if any(own in OTHER_CODECS for own in types) and not any(own in (b"hvc1", b"av01") for own in types):
+        raise not_read("a HEIF file that holds neither HEVC nor AV1")
+    for own in types:
+        if own in (b"Exif", b"mime"):
+            own[:] = b"skip"
     codes = [content for name, content in main_properties(meta) if name == b"colr" and content[:4] == b"nclx"]
     return bytes(data), coded_space(*struct.unpack_from(">HH", codes[0], 4)) if codes else None
 

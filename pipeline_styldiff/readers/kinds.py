@@ -21,7 +21,7 @@ SIGNATURES = {
     "GIF": rb"GIF8[79]a",
     "AVIF": rb".{4}ftyp(avi[fs]|m[is]f1(.{4}){1,8}avi[fs])",
     "HEIF": rb".{4}ftyp(he[iv][cxms]|m[is]f1)",
-    VIDEO: rb".{4}ftyp|\x1aE\xdf\xa3|RIFF.{4}AVI ",
+    VIDEO: rb".{4}ftyp.{4}|\x1aE\xdf\xa3|RIFF.{4}AVI ",
     "a JPEG XL file": rb"\xff\x0a|\0\0\0\x0cJXL ",
     "a JPEG 2000 file": rb"\xff\x4f\xff\x51|\0\0\0\x0cjP  ",
     "a JPEG XR file": rb"II\xbc",

@@ -19,6 +19,7 @@ READ_COMPRESSIONS = set(TiffImagePlugin.COMPRESSION_INFO) - {34676, 34677, 50001
 COLOURS = {0: "white-is-zero grey", 1: "grey", 2: "RGB", 3: "palette", 5: "CMYK", 6: "YCbCr", 8: "Lab", 9: "Lab"}
 UNSIGNED, SIGNED, FLOAT = 1, 2, 3
 YCBCR = 6
+UNFINISHED = -1
 
 
 def values_of(tags: Directory, tag: int, default: Any = ()) -> tuple[Any, ...]:
@@ -34,6 +35,7 @@ def directories(file: BinaryIO, header: bytes) -> list[Directory]:
         if len(found) < MOST_DIRECTORIES and isinstance(place, int) and 0 < place < size:
             file.seek(place)
             found.append(tags := Directory(header))
+            tags.next = UNFINISHED  # stays so if Pillow gives up midway, for which it only warns
             tags.load(file)
             places += [other for other in (*values_of(tags, Tag.SubIFDs), tags.next) if other not in places]
     return found
@@ -71,11 +73,13 @@ def sample_type(tags: Directory) -> tuple[int, int]:
 
 
 def unread_kind(tags: Directory, remark: str = "") -> Refusal:
+    if tags.next == UNFINISHED:  # the tags that were read do not tell its kind
+        return Refusal("is cut short or damaged: some of its TIFF tags are missing. Copy or download it again.")
     numbers, bits = sample_type(tags)
     words = {UNSIGNED: "", SIGNED: "signed ", FLOAT: "floating-point "}.get(numbers, "complex ")
     colours = COLOURS.get(tags.get(Tag.PhotometricInterpretation, 0), "special-purpose")
     channels = tags.get(Tag.SamplesPerPixel, 1)
-    layout = f" in {channels} channels" if channels > 1 else ""
+    layout = "" if channels in (1, 3) else f" in {channels} channels"
     return not_read(f"a TIFF of {bits}-bit {words}{colours} pixels{layout}{remark}")
 
 
