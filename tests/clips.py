@@ -1,12 +1,14 @@
 """Writes and reads small video files."""
 
 from fractions import Fraction
+from types import SimpleNamespace
 
 import av
 import numpy as np
 from av.video.reformatter import Colorspace
 from PIL import Image
 
+from pipeline_styldiff import paint_video
 from pipeline_styldiff.realtime.colours import EXACT
 
 
@@ -51,3 +53,92 @@ def sound_of(path):
     with av.open(str(path)) as file:
         frames = list(file.decode(audio=0))
     return np.concatenate([frame.to_ndarray()[0] for frame in frames]), frames[0].sample_rate
+
+
+def unpainted(source, suffix=".mp4"):
+    """Runs a file through everything but the painting."""
+    target = source.with_name(f"result{suffix}")
+    paint_video(lambda picture, **_: SimpleNamespace(images=[picture]), source, target, overwrite=True)
+    return target
+
+
+def write_frames(path, frames, codec="ffv1", options=None, turn=0, **tags):
+    """Frames as they are, with no sound. `tags` are set on the codec."""
+    with av.open(str(path), "w") as file:
+        video = file.add_stream(codec, 25, options, width=frames[0].width, height=frames[0].height, **tags)
+        video.pix_fmt = frames[0].format.name
+        if turn:
+            video.set_display_rotation(turn)
+        for number, frame in enumerate(frames):
+            frame.pts, frame.time_base = number, Fraction(1, 25)
+            file.mux(video.encode(frame))
+        file.mux(video.encode(None))
+    return path
+
+
+def filtered(frames, *filters):
+    graph = av.filter.Graph()
+    source = graph.add_buffer(
+        width=frames[0].width, height=frames[0].height, format=frames[0].format, time_base=Fraction(1, 25)
+    )
+    graph.link_nodes(source, *(graph.add(*step) for step in filters), graph.add("buffersink")).configure()
+    return [graph.push(frame) or graph.pull() for frame in frames]
+
+
+def write_clapper(
+    path, *, codec="libx264", sound="aac", rate=48000, layout="mono", start=0, sound_start=None, change=None, **more
+):
+    """One second in which the picture brightens. At 0.6 s it flashes, and the last channel beeps.
+
+    `change` takes the packets of the picture and of the sound, and may edit those lists.
+    `more` may hold the `size`, the `channel` that beeps, and `options` of the container.
+    """
+    (width, height), milliseconds = more.get("size", (64, 48)), Fraction(1, 1000)
+    with av.open(str(path), "w", options=more.get("options")) as file:
+        video = file.add_stream(codec, 25, {"bf": "2", "g": "10"}, width=width, height=height, bit_rate=10**6)
+        audio = sound and file.add_stream(sound, rate, layout=layout)
+        file.start_encoding()
+        pictures, sounds = [], []
+        for number in range(25):
+            grey = np.full((height, width, 3), 255 if number == 15 else 20 + 5 * number, np.uint8)
+            frame = av.VideoFrame.from_ndarray(grey, "rgb24")
+            frame.pts, frame.time_base = round(1000 * start) + 40 * number, milliseconds
+            pictures += video.encode(frame)
+        pictures += video.encode(None)
+        if audio:
+            wave = np.zeros((rate, audio.layout.nb_channels), np.int16)
+            beep = 25000 * np.sin(np.arange(rate // 25) * 6000 / rate)
+            wave[round(0.6 * rate) :][: len(beep), more.get("channel", -1)] = beep
+            for offset in range(0, rate, rate // 50):
+                frame = av.AudioFrame.from_ndarray(wave[offset : offset + rate // 50].reshape(1, -1), "s16", layout)
+                frame.sample_rate, frame.time_base = rate, Fraction(1, rate)
+                frame.pts = round(rate * (start if sound_start is None else sound_start)) + offset
+                sounds += audio.encode(frame)
+            sounds += audio.encode(None)
+        # Sorted first, so that a changed time leaves its packet where it was in the file.
+        packets = sorted(pictures + sounds, key=lambda packet: packet.dts * packet.time_base)
+        if change:
+            change(pictures, sounds)
+        kept = set(map(id, pictures + sounds))
+        file.mux([packet for packet in packets if id(packet) in kept])
+    return path
+
+
+def join(path, *parts):
+    """As `cat` does, of clappers with these options."""
+    path.write_bytes(b"".join(write_clapper(path, **options).read_bytes() for options in parts))
+    return path
+
+
+def flashes(path):
+    return [frame.time for frame in frames_of(path) if np.mean(rgb(frame)) > 220]
+
+
+def beeps(path):
+    """When each begins, for a player that plays the samples back to back from the first."""
+    with av.open(str(path)) as file:
+        frames = list(file.decode(audio=0))
+    mono = av.AudioResampler("flt", "mono")
+    wave = np.concatenate([part.to_ndarray()[0] for frame in frames for part in mono.resample(frame)])
+    loud = frames[0].time + np.flatnonzero(np.abs(wave) > 0.02) / frames[0].sample_rate
+    return list(loud[np.diff(loud, prepend=-1) > 0.2])

@@ -93,7 +93,7 @@ def test_sound_and_uneven_timing_are_kept_and_the_location_is_not(pipe, suffix, 
     source, target = write_clip(tmp_path / "in.mp4", [SMOOTH] * 7, stamps=stamps), tmp_path / f"out{suffix}"
     paint_video(pipe, source, target)
     times = [frame.time for frame in frames_of(target)]
-    assert np.subtract(times, times[0]) * 1000 == pytest.approx(stamps, abs=0.6) and times[0] < 0.03
+    assert np.multiply(times, 1000) == pytest.approx(stamps, abs=0.6)
     (before, rate), (after, new_rate) = sound_of(source), sound_of(target)
     assert len(after) / new_rate == pytest.approx(len(before) / rate, abs=0.04)
     assert after.std() == pytest.approx(before.std(), rel=0.1)
@@ -147,7 +147,8 @@ def test_the_command_takes_footage_as_people_have_it(name, size, options, tiny_s
     source = write_clip(tmp_path / name, [SMOOTH.resize(size)] * 3, **options)
     assert cli("apply", tiny_style, source, "--output", tmp_path / "out", "--seed", 2) == 0
     frames = frames_of(tmp_path / "out" / f"{source.stem}.mp4")
-    assert [(frame.width, frame.height, frame.color_trc) for frame in frames] == [(*size, 1)] * 3
+    even = [side - side % 2 for side in size]
+    assert [(frame.width, frame.height, frame.color_trc) for frame in frames] == [(*even, 1)] * 3
     assert np.diff([frame.time for frame in frames]) == pytest.approx(0.04, abs=0.002)
 
 

@@ -44,7 +44,7 @@ def stated_peak(frame: Any) -> float:
 
 
 def shoulder(light: np.ndarray, peak: float) -> np.ndarray:
-    """Unchanged up to the knee, then a logarithm that reaches 1 at `peak`, so every stop of highlight gets its share."""
+    """Unchanged up to the knee, then a logarithm that reaches 1 at `peak`: every stop above gets its share."""
     excess, span = np.maximum(light - KNEE, 0) / (1 - KNEE), (max(peak, 1.1) - KNEE) / (1 - KNEE)
     bend = 1.0
     for _ in range(50):  # towards the one with which the curve leaves the knee without a corner

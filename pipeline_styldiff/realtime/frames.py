@@ -9,6 +9,7 @@ from typing import Any
 from .filters import Chain, Filter
 from .footage import decoded
 from .survey import Survey
+from .timing import JITTER
 
 SHORTEST = Fraction(1, 500)  # seconds between frames that Matroska, which rounds to thousandths, still tells apart
 SMALLEST_FIELDS = 8  # pixels a side that the deinterlacer needs
@@ -26,7 +27,7 @@ class Frames:
     def __init__(self, stream: Any, path: Path, facts: Survey) -> None:
         self.stream, self.path, self.facts = stream, path, facts
         stream.thread_type = "AUTO"
-        # Codecs such as HuffYUV have no flag for it, and leave it to the container.
+        # Codecs such as v210 have no flag for it, and leave it to the container.
         codec = stream.codec_context
         self.field_order = FIELD_ORDERS.get(codec.field_order) if codec.codec.intra_only else None
         self.interlaced = False
@@ -53,10 +54,12 @@ class Frames:
         return dealt if delay and not self.facts.reordered else frame.pts
 
     def time_of(self, frame: Any) -> tuple[Fraction, Fraction]:
-        """And its duration. A time that is missing or does not rise is mended without moving the frames after it."""
+        """And its duration. A time that is missing or does not rise is mended, and no drift adds up."""
         stamp, unit = self.stamp_of(frame), self.stream.time_base
         earliest, due = (self.last[0] + SHORTEST, self.last[0] + self.last[1]) if self.last else (Fraction(0),) * 2
         time = due if stamp is None else stamp * unit
+        if self.facts.clock.joinable and due - JITTER <= time < earliest:
+            time = due  # MPEG streams time only some frames, and FFmpeg may give a time to the wrong one
         self.last = max(time, earliest), frame.duration * unit or 1 / self.facts.rate
         return self.last
 

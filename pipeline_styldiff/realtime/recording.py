@@ -151,3 +151,5 @@ def recording(source: Path, target: Path, scratch: Path, facts: Survey) -> Itera
         raise OSError(f"Cannot write {target} from {source} ({error.strerror}). Nothing there has changed.") from error
     if lost := video.frames.lost:
         logger.warning(f"{source} has {lost} frames that cannot be read. The frame before each is shown for longer.")
+    if any(track.broken for track in facts.tracks.values()):
+        logger.warning(f"{source} has sound that cannot be read. The result is silent there.")

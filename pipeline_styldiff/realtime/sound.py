@@ -25,6 +25,7 @@ class Track:
 
     kinds: set[tuple[int, str]] = dataclasses.field(default_factory=set)  # rates and layouts
     flawless: bool = True  # no packet is broken, and each begins where the one before it ends
+    broken: bool = False
     stamp: int | None = None
     due: float | None = None
 
@@ -32,6 +33,7 @@ class Track:
         frames = decoded(packet.stream, packet)
         in_order = packet.pts is not None and (self.stamp is None or packet.pts > self.stamp)
         self.flawless &= in_order and frames is not None and not packet.is_corrupt
+        self.broken |= frames is None and bool(self.kinds)  # a recording may begin in the middle of a packet
         self.stamp = packet.pts
         for frame in frames or []:
             self.kinds.add((frame.sample_rate, frame.layout.name))
