@@ -285,7 +285,7 @@ NAMED = {
     "16-bit white-is-zero": tiff((RAMP_16, {"photometric": "miniswhite"}), byteorder=">"),
     "big-endian BigTIFF": tiff((RGB_8, {}), byteorder=">", bigtiff=True),
     "only the thumbnail": OTHER_TIFFS["a marked thumbnail first"][:450],
-    "some of its TIFF tags are missing": tiff((RGB_8, {}))[:60],
+    "some of its TIFF tags are missing": tiff((with_spots(), {}))[:60],
     "neither HEVC nor AV1": encoded(PHOTO, "HEIF").replace(b"hvc1", b"vvc1"),
     "12-bit JPEG": jpeg_of_12_bits(),
     "JPEG XL": b"\xff\x0a" + bytes(40),
