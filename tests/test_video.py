@@ -169,7 +169,7 @@ def test_bad_videos_are_named_and_nothing_is_lost(tiny_style, tmp_path, refused,
         ("a.png", "out.mp4", "is not a video"),
         ("in.mp4", "out.png", "Cannot write a video"),
         ("in.mp4", "in.mkv", "exists"),
-        ("in.mp4", "in.mp4", "--overwrite", "is the input"),
+        ("in.mp4", "in.mp4", "--overwrite", "one of the inputs"),
         ("in.mp4", "out.mp4", "--variations", 2, "does not apply"),
         ("in.mp4", "in.mkv", "--overwrite", "--t_trans", 5, "t_trans"),
     ]:

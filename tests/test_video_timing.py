@@ -88,6 +88,7 @@ def test_a_repeated_time_of_a_frame_moves_no_other(tmp_path):
         ("back.ts", [{}, {}]),
         ("forward.ts", [{}, {"start": 5}, {"start": 9000}, {"start": 2}]),
         ("sound_changes.ts", [{}, {"rate": 32000, "layout": "5.1", "channel": 0}, {"rate": 44100, "layout": "stereo"}]),
+        ("only_the_picture_jumps.ts", [{"start": 10}, {"start": 10, "sound_start": 11}]),
         ("size_changes.ts", [{}, {"size": (128, 96)}]),
         ("other_tracks.ts", [{}, {"options": {"mpegts_start_pid": "300"}}]),
         ("dvd.mpg", [MPEG2] * 3),
@@ -119,6 +120,8 @@ def test_a_recording_may_begin_between_keyframes(tmp_path):
     result = unpainted(write_clapper(tmp_path / "in.ts", change=tune_in))
     assert beeps(result) == pytest.approx(flashes(result), abs=0.01)
     assert np.mean(rgb(frames_of(result)[-1])) == pytest.approx(140, abs=3)
+    result = unpainted(write_clapper(tmp_path / "in.ts", sound=None, change=tune_in))
+    assert frames_of(result)[0].time == 0
 
 
 def gap(_, sounds):

@@ -11,7 +11,7 @@ from .footage import decoded
 from .survey import Survey
 from .timing import JITTER
 
-SHORTEST = Fraction(1, 500)  # seconds between frames that Matroska, which rounds to thousandths, still tells apart
+SHORTEST = Fraction(1, 1000)  # seconds between frames that Matroska still tells apart
 SMALLEST_FIELDS = 8  # pixels a side that the deinterlacer needs
 FIELD_ORDERS = {2: "tff", 3: "bff", 4: "tff", 5: "bff"}  # by AVFieldOrder, read as FFmpeg's decoders read it
 

@@ -32,10 +32,13 @@ class Survey:
         return struct.unpack("9i", bytes(matrix)) if matrix else None
 
 
-def check_whole(container: Any, video: Any, end: float, rate: Fraction, ends_broken: bool) -> None:
+def check_whole(container: Any, video: Any, end: float, rate: Fraction, since_broken: list[int]) -> None:
     """Holds the file to what its format says of its length."""
     name, size = container.format.name, container.size
-    if ends_broken or (name == "mpegts" and all(size % packet_size for packet_size in TS_PACKET_SIZES)):
+    ends_broken = bool(since_broken)  # most formats mark a packet as broken only if the file ends in it
+    if name == "mpegts":  # this one also marks joins and bad reception, and its mark may come a packet early
+        ends_broken = any(whole < 2 for whole in since_broken) or all(size % unit for unit in TS_PACKET_SIZES)
+    if ends_broken:
         raise ValueError("it ends in the middle of a packet")
     promised = 0 if is_joinable(container) else (container.duration or 0) / av.time_base
     if name == "avi":  # FFmpeg shortens the duration of a cut one, but not its count of frames
@@ -61,13 +64,14 @@ def survey(path: Path) -> Survey:
         tracks = {stream.index: Track() for stream in container.streams.audio if stream.codec_context}
         count, first, reordered, stamp = 0, None, False, None
         earliest = latest = 0.0
-        ends_broken: dict[int, bool] = {}
+        since_broken: dict[int, int] = {}  # how many whole pieces of each stream follow its last broken one
         with explained(f"{path} is cut short or damaged", "Copy or download it again."):
             for packet in packets(container):
                 index = packet.stream.index
-                # MPEG-TS also marks a join or bad reception, and goes on. Other formats mark only a short read.
-                goes_on = container.format.name == "mpegts" and packet.pos is not None
-                ends_broken[index] = packet.is_corrupt or (ends_broken.get(index, False) and not goes_on)
+                if packet.is_corrupt:
+                    since_broken[index] = 0
+                elif index in since_broken and packet.pos is not None:
+                    since_broken[index] += 1
                 if packet.pts is not None:
                     earliest, latest = min(earliest, float(packet.pts * packet.time_base)), max(latest, end_of(packet))
                 if index in tracks:
@@ -83,7 +87,9 @@ def survey(path: Path) -> Survey:
             if first is None:
                 raise ValueError("none of its frames can be read")
             rate = usual_rate(video, count, clock)
-            check_whole(container, video, latest - earliest, rate, any(ends_broken.values()))
+            check_whole(container, video, latest - earliest, rate, list(since_broken.values()))
         tracks = {index: track for index, track in tracks.items() if track.kinds}
+        first.time_base = video.time_base  # a frame from a flush has none
+        clock.begin_with(first)
         clock.set(list(tracks))
         return Survey(count, first, rate, reordered, clock, tracks)

@@ -60,6 +60,12 @@ class Clock:
         run.start, run.end = min(run.start, start), max(run.end, end)
         run.last_byte = max(run.last_byte, packet.pos or run.first_byte)
 
+    def begin_with(self, first: Any) -> None:
+        """A recording that was begun between keyframes has packets before its first frame."""
+        for run in self.runs[self.video][:1]:
+            if first.pts is not None and run.start < first.time < run.end:
+                run.start = first.time
+
     def parts(self, tracks: list[int]) -> list[tuple[Run, list[Run]]]:
         """Each run of the picture, with the runs of sound that begin in its part of the file."""
         pictures = self.runs[self.video]
@@ -77,17 +83,17 @@ class Clock:
     def set(self, tracks: list[int]) -> None:
         """Sound is shifted as its picture is, so the two stay together."""
         pause = (PAUSE if tracks else LONG_PAUSE) if self.joinable else float("inf")
-        shift, seen, heard_to_byte = None, 0.0, -1
+        shift, seen, heard_to_byte = None, 0.0, -1  # `seen` and `heard` are ends on the common clock
         heard = dict.fromkeys(tracks, 0.0)
         for picture, sounds in self.parts(tracks):
             early = [run.start for run in sounds if run.meets(picture) and run.start < picture.start - PRIMING]
             start = min([picture.start, *early])
             reached = max([seen, *heard.values()])
             if shift is not None and seen - JITTER <= picture.start + shift and start + shift <= reached + pause:
-                picture.shift = shift
+                picture.shift = shift  # a pause, which is kept
             elif heard_to_byte > (picture.first_byte + picture.last_byte) / 2:  # only the picture's clock jumped
                 picture.shift = seen - picture.start
-            else:
+            else:  # the beginning, or a join
                 picture.shift = shift = reached - start
             seen = picture.end + picture.shift
             for sound in sounds:
