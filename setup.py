@@ -24,13 +24,15 @@ setup(
     install_requires=[
         "accelerate>=1.16,<2",
         "diffusers>=0.44,<1",
+        "filelock>=3.25",
         "huggingface_hub>=2.9,<3",
         "numpy>=2.0.2",
         "pillow>=13",
         "pillow-heif>=1.9",
         "psutil>=5.9.4",
         "safetensors>=0.8",
-        "torch>=2.13,<3",
+        # From 2.9, which the package checks itself: pip would upgrade torch alone, and so break any torchvision.
+        "torch<3",
         "tqdm>=4.66",
         "transformers>=5.27,<6",
     ],

@@ -15,7 +15,7 @@ from timing import print_table, seconds_of
 
 from pipeline_styldiff.cli import main
 
-MEASURES = ("structure", "likeness", "brushwork", "ghost")
+MEASURES = ("structure", "subject", "likeness", "brushwork", "ghost")
 
 
 def styldiff(*arguments: object) -> None:

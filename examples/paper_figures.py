@@ -15,7 +15,7 @@ from PIL import Image, ImageOps
 
 from pipeline_styldiff import StyleDiffusionPipeline
 from pipeline_styldiff.cli import main
-from pipeline_styldiff.hardware import best_device
+from pipeline_styldiff.devices import choose_device
 from pipeline_styldiff.images import load_picture
 from pipeline_styldiff.sheets import contact_sheet
 
@@ -30,7 +30,7 @@ def trained(**changes: float) -> Any:
             ["train", "--preset=paper", "--style", painting_file, "--output_dir", folder, *shared_options, *changed]
         ):
             sys.exit(1)
-        return StyleDiffusionPipeline.from_pretrained(folder).to(best_device())
+        return StyleDiffusionPipeline.from_pretrained(folder).to(choose_device())
 
 
 def painted(pipe: Any, **options: int) -> Image.Image:

@@ -21,6 +21,10 @@ ADM_SETTINGS = {
     "freq_shift": 0,
     "attn_norm_num_groups": 32,
 }
+FOUR_HEADED = {  # (widths, input channels): name
+    ((256, 256, 512, 768, 1024), 3): "128 px model",
+    ((192, 192, 384, 384, 768, 768), 6): "256 px upsampler",
+}
 ADM_OUTER_NAMES = {
     "time_embed.0": "time_embedding.linear_1",
     "time_embed.2": "time_embedding.linear_2",
@@ -121,8 +125,23 @@ def adm_layout(weights: Weights) -> tuple[dict[str, Any], dict[str, str]]:
     return config, names
 
 
+def is_adm_64(config: Mapping[str, Any]) -> bool:
+    """OpenAI's 64 px model. Alone among theirs, it has a cosine schedule and the new attention order."""
+    shape = tuple(config["block_out_channels"]), config["layers_per_block"], config["num_class_embeds"]
+    return shape == ((192, 384, 576, 768), 3, 1000)
+
+
+def check_heads(config: Mapping[str, Any]) -> None:
+    """A `UNet2DModel` has heads of one size. These models have 4 at every width, which their weights do not show."""
+    shape = tuple(config["block_out_channels"]), config["in_channels"]
+    if name := FOUR_HEADED.get(shape):
+        raise ValueError(f"it is OpenAI's {name}, whose 4 heads at every width diffusers cannot build; use adm-256")
+
+
 def from_openai(weights: Weights, head_dim: int, new_order: bool) -> UNet2DModel:
     config, names = adm_layout(weights)
+    check_heads(config)
+    new_order = new_order or is_adm_64(config)
     renamed: Weights = {}
     for name, weight in weights.items():
         block = next((block for block in names if name.startswith(f"{block}.")), None)
@@ -146,6 +165,7 @@ def from_diffusers(config: dict[str, Any], weights: Weights) -> UNet2DModel:
             fused = torch.cat([weights[f"{prefix}.to_{letter}.{kind}"] for letter in "qkv"])
             weights |= split_qkv(prefix, kind, fused, config["attention_head_dim"], new_order=False)
     if config.get("time_embedding_type") == "adm":
+        check_heads(config)
         config |= ADM_SETTINGS
     # Early releases of diffusers, which most pixel-space models date from, named attention's layers otherwise.
     for old, new in {"query": "to_q", "key": "to_k", "value": "to_v", "proj_attn": "to_out.0"}.items():

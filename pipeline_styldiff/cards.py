@@ -1,11 +1,19 @@
 """The model card of a saved style or model."""
 
+import logging
 import re
 import string
+from pathlib import Path
 from typing import Any
 
 from huggingface_hub import ModelCardData
 
+from .ownership import BLANK_SEAL, is_own_part, is_own_text, sealed, text_of
+from .results import is_own_picture
+
+CARD_NAME = "README.md"
+DEFAULT_LICENSE = "apache-2.0"
+UNSEALED_CARD = "With the `pipeline_styldiff` package, which runs none of the code in this repository:"  # up to 0.2.0
 SAMPLES_NAME = "card_samples.jpg"
 PAINTING_NAME = "card_painting.jpg"
 
@@ -16,34 +24,54 @@ def as_text(value: object) -> str:
     return re.sub(f"[{re.escape(string.punctuation)}]", lambda match: f"\\{match[0]}", line)
 
 
-def model_card(
-    pipeline: str, config: dict[str, Any], source: str, *, summary: str, call: str, pictures: list[str]
-) -> str:
-    """`source` is what `from_pretrained` takes, and `call` the arguments of an example call."""
-    card, base = config.get("card") or {}, (config.get("base") or {}).get("id")
+def is_own_file(folder: Path, path: Path) -> bool:
+    """`is_own_part`, which also knows the card and its pictures."""
+    if path.name == CARD_NAME:
+        return is_own_text(path, UNSEALED_CARD)
+    if path.name in (SAMPLES_NAME, PAINTING_NAME):
+        card = text_of(folder / CARD_NAME)
+        return is_own_picture(path) or (UNSEALED_CARD in card and f"]({path.name})" in card)
+    return is_own_part(folder, path)
+
+
+def say_card_kept(card: object) -> None:
+    logging.getLogger(__name__).warning("%s is your own, so it stays, and no model card is written.", card)
+
+
+def front_matter(config: dict[str, Any]) -> str:
+    """The part of the card that the Hub checks. Its licence ids are in lower case."""
+    base = (config.get("base") or {}).get("id")
     on_hub = bool(base and "/" in base)
     metadata = ModelCardData(
         library_name="diffusers",
         pipeline_tag="image-to-image",
         base_model=base if on_hub else None,
         base_model_relation=("adapter" if config["method"] == "adapter" else "finetune") if on_hub else None,
-        license=card.get("license", "apache-2.0"),
+        license=((config.get("card") or {}).get("license") or DEFAULT_LICENSE).strip().lower(),
         tags=["style-transfer", "styldiff"],
     )
+    return f"---\n# {BLANK_SEAL}\n{metadata.to_yaml()}\n---"
+
+
+def model_card(
+    pipeline: str, config: dict[str, Any], source: str, *, summary: str, call: str, pictures: list[str]
+) -> str:
+    """`source` is what `from_pretrained` takes, and `call` the arguments of an example call."""
+    card, base = config.get("card") or {}, (config.get("base") or {}).get("id")
     settings = {key: value for key, value in config.items() if key[0] != "_" and key not in ("card", "base_checksums")}
-    settings |= ({"base": base} if base else {}) | card.get("training", {})
+    settings |= ({"base": base} if base else {}) | (card.get("training") or {})
     rows = "\n".join(
         f"| {as_text(key)} | {as_text(value)} |" for key, value in sorted(settings.items()) if value is not None
     )
     captions = {SAMPLES_NAME: "Public-domain photos, repainted", PAINTING_NAME: "The painting"}
     sections = [
-        f"---\n{metadata.to_yaml()}\n---",
+        front_matter(config),
         f"# {as_text(card.get('name') or pipeline)}",
         as_text(card.get("description") or ""),
         summary,
         *(f"![{captions[name]}]({name})" for name in pictures),
         "## Use",
-        "With the `pipeline_styldiff` package, which runs none of the code in this repository:",
+        "With the `pipeline_styldiff` package, which runs no code from this repository:",
         f"""```python
 from pipeline_styldiff import {pipeline}
 
@@ -61,4 +89,4 @@ pipe({call.format("Image.open('photo.jpg')", "Image.open('painting.jpg')")}).ima
         "## Settings",
         f"| Setting | Value |\n| --- | --- |\n{rows}",
     ]
-    return "\n\n".join(filter(None, sections)) + "\n"
+    return sealed("\n\n".join(filter(None, sections)) + "\n")

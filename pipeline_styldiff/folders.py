@@ -1,10 +1,8 @@
 """Writing a pipeline's folder, whole or not at all."""
 
-import filecmp
 import inspect
 import json
 import os
-import tempfile
 from pathlib import Path
 from typing import Any
 
@@ -12,14 +10,11 @@ import diffusers
 from diffusers import ModelMixin
 from safetensors.torch import save_file
 
+from .ownership import INDEX_NAME, is_own_part
 from .style import WEIGHTS_NAME, crc32
+from .writing import json_bytes, replacing_own, whole_files
 
-INDEX_NAME = "model_index.json"
 COMPONENT_MODULE = "adapter"
-
-
-def write_json(path: Path, values: dict[str, Any]) -> None:
-    path.write_text(json.dumps(values, indent=2, sort_keys=True) + "\n", encoding="utf-8")
 
 
 def write_component(component: Any, folder: Path) -> None:
@@ -28,37 +23,18 @@ def write_component(component: Any, folder: Path) -> None:
     config = {key: value for key, value in json.loads(component.to_json_string()).items() if not key.startswith("_")}
     if hasattr(component, "requested_dtype"):  # one of ours, whose loader checks it
         config["_weights_crc32"] = crc32(component.state_dict())
-    write_json(folder / component.config_name, config | {"_class_name": type(component).__name__})
+    (folder / component.config_name).write_bytes(json_bytes(config | {"_class_name": type(component).__name__}))
     if isinstance(component, ModelMixin):
         weights = {name: weight.contiguous() for name, weight in component.state_dict().items()}
         save_file(weights, folder / WEIGHTS_NAME, {"format": "pt"})
         os.chmod(folder / WEIGHTS_NAME, (folder / component.config_name).stat().st_mode)
 
 
-def sync(folder: Path) -> None:
-    """Waits until the files are on the disk. A full disk may not show before."""
-    for path in filter(Path.is_file, folder.rglob("*")):
-        with path.open("rb+") as file:
-            os.fsync(file.fileno())
-
-
-def move_in(staged: Path, folder: Path, overwrite: bool) -> None:
-    """Moves the entries of `staged` into `folder`, the index last, and leaves the folder's other entries alone."""
-    if not overwrite:
-        for file in sorted(filter(Path.is_file, staged.rglob("*"))):
-            old = folder / file.relative_to(staged)
-            if old.exists() and not filecmp.cmp(old, file, shallow=False):
-                raise FileExistsError(f"{old} exists and would change. Choose another folder, or pass overwrite=True.")
-    sync(staged)
-    for entry in sorted(staged.iterdir(), key=lambda entry: entry.name == INDEX_NAME):
-        target = folder / entry.name
-        if overwrite and target.is_dir():
-            target.rename(staged / f"replaced-{entry.name}")
-        if not target.is_dir():
-            entry.replace(target)
-        else:
-            for file in entry.iterdir():
-                file.replace(target / file.name)
+def saved_names(components: list[str]) -> list[str]:
+    """The files of a pipeline with these components, for checks that come before there is one to save."""
+    own = ["config.json", WEIGHTS_NAME, f"{COMPONENT_MODULE}.py"]
+    stock = {"scheduler": ["scheduler_config.json"], "unet": own[:2]}
+    return [INDEX_NAME, "pipeline.py", *(f"{part}/{name}" for part in components for name in stock.get(part, own))]
 
 
 class SavingMixin:
@@ -72,27 +48,42 @@ class SavingMixin:
         """One self-contained file that defines `cls`."""
         return Path(inspect.getfile(cls)).read_text(encoding="utf-8")
 
-    def _write(self, folder: Path, *, include_base: bool | None = None) -> None:
+    def _is_own(self, folder: Path, path: Path) -> bool:
+        return is_own_part(folder, path)
+
+    def _extra_files(self, folder: Path) -> dict[str, bytes]:
+        """What is saved in `folder` beside the pipeline itself."""
+        return {}
+
+    def _write(self, folder: Path, parts: dict[str, Any], extra_files: dict[str, bytes]) -> None:
+        for name, data in extra_files.items():
+            (folder / name).write_bytes(data)
         index: dict[str, Any] = {"_class_name": type(self).__name__, "_diffusers_version": diffusers.__version__}
-        for name, part in self._parts(include_base).items():
+        for name, part in parts.items():
             index[name] = [None, None]
             if part is not None:
                 stock = type(part).__module__.startswith("diffusers.")
                 index[name] = ["diffusers" if stock else COMPONENT_MODULE, type(part).__name__]
                 write_component(part, folder / name)
                 if not stock:
-                    (folder / name / f"{COMPONENT_MODULE}.py").write_text(self._code_of(type(part)), encoding="utf-8")
-        (folder / "pipeline.py").write_text(self._code_of(type(self)), encoding="utf-8")
-        write_json(folder / INDEX_NAME, index)
+                    (folder / name / f"{COMPONENT_MODULE}.py").write_bytes(self._code_of(type(part)).encode())
+        (folder / "pipeline.py").write_bytes(self._code_of(type(self)).encode())
+        (folder / INDEX_NAME).write_bytes(json_bytes(index))
 
     def save_pretrained(
-        self, save_directory: str | Path, *, overwrite: bool = False, safe_serialization: bool = True, **contents: Any
+        self,
+        save_directory: str | Path,
+        *,
+        overwrite: bool = False,
+        safe_serialization: bool = True,
+        include_base: bool | None = None,
+        **card_options: Any,
     ) -> None:
         """Saves to a folder. `include_base=True` adds the base model, for machines with no network."""
         if not safe_serialization:
             raise ValueError("Weights are saved as safetensors only. Leave safe_serialization out.")
         folder = Path(save_directory).expanduser()
-        folder.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(prefix=".partial-", dir=folder) as staged:
-            self._write(Path(staged), **contents)
-            move_in(Path(staged), folder, overwrite)
+        parts, extra_files = self._parts(include_base), self._extra_files(folder, **card_options)
+        guard = replacing_own(lambda path: self._is_own(folder, path), overwrite)
+        with whole_files(folder / INDEX_NAME, guard) as staged:
+            self._write(staged, parts, extra_files)

@@ -1,20 +1,19 @@
-"""Finding a pipeline's folder by name, and sending one to the Hugging Face Hub."""
+"""Finding a pipeline's folder by name, here or on the Hugging Face Hub."""
 
 import json
 from pathlib import Path
 from typing import Any
 
-from huggingface_hub import HfApi, snapshot_download
+from huggingface_hub import snapshot_download
 
 from .base import HUB_ID
 from .bundled import STYLES
-from .cards import PAINTING_NAME, SAMPLES_NAME
 from .checks import explained
-from .folders import INDEX_NAME
+from .hub_errors import asking_hub
+from .ownership import INDEX_NAME
 from .style import WEIGHTS_NAME
 
 DATA_FILES = [INDEX_NAME, "*/config.json", "scheduler/scheduler_config.json", f"*/{WEIGHTS_NAME}"]
-OPTIONAL_FILES = ["unet/*", PAINTING_NAME, SAMPLES_NAME]
 
 
 def find_folder(source: str | Path, **hub: Any) -> Path:
@@ -36,7 +35,7 @@ def download_folder(repo_id: str, *, largest: int | None = None, **hub: Any) -> 
     """A repository's data files, if together they have at most `largest` bytes."""
     if not HUB_ID.fullmatch(repo_id):
         raise ValueError(f"{repo_id!r} is not a Hub id. One looks like user/style.")
-    with explained(
+    with asking_hub(
         f"{repo_id} is no folder here, and cannot be fetched from the Hub", "Check the name and the network."
     ):
         if largest is not None:
@@ -49,31 +48,7 @@ def download_folder(repo_id: str, *, largest: int | None = None, **hub: Any) -> 
 def read_index(folder: Path) -> dict[str, Any]:
     with explained(f"{folder} has no readable {INDEX_NAME}", "Copy or download it again."):
         index = json.loads((folder / INDEX_NAME).read_bytes())
+        for name, entry in index.items():
+            if not name.startswith("_") and not (isinstance(entry, list) and len(entry) == 2):
+                raise ValueError(f"its {name} is not a library and a class")
         return {**index, "_class_name": index["_class_name"]}
-
-
-def open_repository(repo_id: str, private: bool | None, token: str | None) -> str:
-    """Makes sure that the repository exists and that the token may write to it. Returns its full id."""
-    api = HfApi(token=token)
-    with explained(f"Cannot push to {repo_id}", "Check the name, and log in with a write token: hf auth login."):
-        api.whoami()
-        repo_id = api.create_repo(repo_id, private=private, exist_ok=True).repo_id
-        api.auth_check(repo_id, write=True)
-        is_private = api.model_info(repo_id).private
-    if private and not is_private:
-        raise ValueError(f"{repo_id} exists and is public. Make it private on the Hub, or choose another name.")
-    return repo_id
-
-
-def holds_a_pipeline(repo_id: str, token: str | None) -> bool:
-    with explained(f"Cannot read {repo_id}", "Check the network."):
-        return INDEX_NAME in {file.rfilename for file in HfApi(token=token).model_info(repo_id).siblings or []}
-
-
-def upload(folder: Path, repo_id: str, token: str | None, **commit: Any) -> str:
-    """One commit, which also removes what an earlier push brought and this one leaves out."""
-    with explained(f"The upload to {repo_id} failed", "Nothing there has changed."):
-        api = HfApi(token=token)
-        return api.upload_folder(
-            repo_id=repo_id, folder_path=str(folder), delete_patterns=OPTIONAL_FILES, **commit
-        ).commit_url

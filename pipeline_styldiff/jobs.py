@@ -11,7 +11,7 @@ from pathlib import Path
 
 from PIL import Image
 
-from .checks import first_line
+from .checks import first_line, machine_trouble
 from .finding import find_pictures
 from .images import PICTURE_SUFFIXES, load_picture
 from .results import WRITE_OPTIONS, is_own_picture, save_picture, stamp_of
@@ -34,7 +34,7 @@ def result_stems(inputs: Sequence[Path], output: Path) -> dict[Path, Path]:
     for path in inputs:
         if path.resolve() == output.resolve():
             raise ValueError(f"{output} holds the photos themselves. Choose another folder for the results.")
-        for file in find_pictures(path, outside=output):
+        for file in find_pictures(path, outside=output, with_unread=True):
             inside = Path(path.resolve().name if len(inputs) > 1 else "", file.relative_to(path))
             places[file] = inside if path.is_dir() else Path(file.name)
     rivals = Counter(str(place.with_suffix("")).casefold() for place in places.values())
@@ -101,6 +101,11 @@ def file_digest(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
+def naming_its_file(error: Exception, job: Job) -> Exception:
+    named = str(job.source) in str(error) or str(job.target) in str(error)
+    return error if named else ValueError(f"{job.source}: {machine_trouble(error) or first_line(error)}")
+
+
 def run_jobs(
     jobs: Sequence[Job], paint: Callable[[Image.Image, int], Image.Image], recipe: str, overwrite: bool
 ) -> Iterator[tuple[Job, str | Exception]]:
@@ -142,8 +147,7 @@ def run_jobs(
                 photo, stamp = reading.result()
                 result = None if photo is None else paint(photo, job.variation)
             except Exception as error:  # whatever one file does, the others go on
-                named = str(job.source) in str(error) or str(job.target) in str(error)
-                yield job, error if named else ValueError(f"{job.source}: {first_line(error)}")
+                yield job, naming_its_file(error, job)
                 continue
             if behind:
                 yield outcome(*behind.pop())

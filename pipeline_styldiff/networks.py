@@ -14,6 +14,8 @@ from torch.nn import functional as F
 from torch.nn.utils.fusion import fuse_conv_bn_eval
 
 from .adm import Weights, check_shapes
+from .checks import first_line
+from .compiling import say_not_compiling
 from .ddim import Denoiser, implied_noise
 from .layers import DoublingConv, LowRankConv
 from .pixels import NOTCH, filtered
@@ -45,10 +47,20 @@ class Network(nn.Module):
                 return network.evaluate(x, t)
             x = x.clone(memory_format=torch.contiguous_format)  # a tile's strides would be one more thing to guard
             torch._dynamo.maybe_mark_dynamic(x, () if training else (0, 2, 3))
-            return fast(network, x, t).clone()  # the next replay writes over a graph's result
+            try:
+                return fast(network, x, t).clone()  # the next replay writes over a graph's result
+            except Exception as error:  # one that is not the compiler's comes again
+                say_not_compiling(first_line(error))
+            return network.uncompiled().evaluate(x, t)
 
         self.call = call
+        if training:  # the optimiser's state has the layout that the weights have now
+            return self
         return self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+
+    def uncompiled(self) -> Self:
+        self.call = type(self).evaluate
+        return self
 
     def at_any_size(self, tile: int) -> Denoiser:
         return lambda x, t: at_any_size(lambda part: self(part, t), x, multiple=self.multiple, tile=tile)

@@ -11,6 +11,7 @@ from torch import Tensor
 
 from .base import check_base, fetch_base
 from .checks import check_range, explained
+from .compiling import can_compile
 from .controls import Controls, blend, shares
 from .folders import SavingMixin
 from .networks import Network, WholeNetwork
@@ -163,8 +164,11 @@ class StyleDiffusionPipeline(PaintingMixin, SavingMixin, DiffusionPipeline):
         return to_picture(content).resize(picture.size, Image.Resampling.BICUBIC)
 
     def enable_compile(self) -> None:
-        """Paints through `torch.compile`, with CUDA graphs on a GPU. The first picture waits for the compiler."""
+        """On a CUDA GPU, paints through `torch.compile` and CUDA graphs. The next picture waits for the compiler."""
         self._compiling = True
+
+    def disable_compile(self) -> None:
+        self._compiling = False
 
     def _as_style(self, source: Any) -> Style:
         return source if isinstance(source, ModelMixin) else Style.from_pretrained(source, subfolder="style")
@@ -177,17 +181,19 @@ class StyleDiffusionPipeline(PaintingMixin, SavingMixin, DiffusionPipeline):
 
     def _build(self, style: Style) -> tuple[Stages, Network]:
         """A style's painting model, built once for the present device and precision."""
-        key = (self.unet, self.scheduler, self.device, self.dtype, self._compiling)
+        compiling = self._compiling and can_compile(self.device)
+        key = (self.unet, self.scheduler, self.device, self.dtype, compiling)
         if style not in self._built or self._built[style][0] != key:
             self._check_base(style)
             stages = Stages(style.config, self.unet, self.scheduler, self.dtype)
             with explained("The style's weights do not fit its settings", "Copy or download it again."):
                 if stages.adapter:
-                    painter: Network = stages.thin_network().settle(style.weights(), self.dtype).to(self.device)
+                    painter: Network = stages.thin_network().settle(style.weights(), self.dtype)
                 else:
                     painter = WholeNetwork(self.unet, self.dtype, style.config.class_label, difference=style.weights())
-            stages.compiling = self._compiling
-            self._built[style] = (key, stages, painter.compiled() if self._compiling else painter)
+            painter.to(self.device)
+            stages.compiling = compiling
+            self._built[style] = (key, stages, painter.compiled() if compiling else painter)
         return self._built[style][1:]
 
     def _parts(self, include_base: bool | None) -> dict[str, Any]:

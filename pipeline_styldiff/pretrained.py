@@ -2,6 +2,7 @@
 
 import inspect
 import json
+import os
 import tempfile
 from pathlib import Path
 from typing import Any
@@ -13,15 +14,29 @@ from PIL import Image, ImageOps
 from . import pipeline
 from .base import check_base, fetch_base, read_unet
 from .bundled import SAMPLE_PHOTOS
-from .cards import PAINTING_NAME, SAMPLES_NAME, model_card
+from .cards import (
+    CARD_NAME,
+    DEFAULT_LICENSE,
+    PAINTING_NAME,
+    SAMPLES_NAME,
+    front_matter,
+    is_own_file,
+    model_card,
+    say_card_kept,
+)
 from .checks import explained
-from .folders import SavingMixin
-from .hub import find_folder, holds_a_pipeline, open_repository, read_index, upload
+from .devices import check_torch
+from .folders import SavingMixin, saved_names
+from .hub import find_folder, read_index
 from .images import open_picture
+from .pushing import open_repository
 from .results import encoded
 from .sheets import contact_sheet
 from .standalone import standalone_source
 from .style import WEIGHTS_NAME, StoredModel, Style
+from .writing import cannot_write
+
+check_torch()
 
 HUB_OPTIONS = ("token", "cache_dir", "local_files_only", "force_download")
 
@@ -65,29 +80,30 @@ class PackagedMixin(SavingMixin):
         )
         return standalone_source(Path(inspect.getfile(core)))
 
-    def _write(
-        self,
-        folder: Path,
-        *,
-        include_base: bool | None = None,
-        samples: bool = False,
-        painting: Any = None,
-        source: str = ".",
-    ) -> None:
-        super()._write(folder, include_base=include_base)
+    def _is_own(self, folder: Path, path: Path) -> bool:
+        return is_own_file(folder, path)
+
+    def _config(self) -> dict[str, Any]:
+        return json.loads(self._stored().to_json_string())
+
+    def _card_files(self, source: str, samples: bool, painting: Any) -> dict[str, bytes]:
+        """The model card and its pictures. `source` is what its snippets load."""
         pictures = {}
         if samples:
             photos = [ImageOps.fit(self._open(path), (512, 512)) for path in SAMPLE_PHOTOS]
             pictures[SAMPLES_NAME] = contact_sheet(self._paint_samples(photos), len(photos))
         if painting is not None:
             pictures[PAINTING_NAME] = ImageOps.contain(self._open(painting).convert("RGB"), (1024, 1024))
-        for name, picture in pictures.items():
-            (folder / name).write_bytes(encoded(picture, folder / name))
-        config = json.loads(self._stored().to_json_string())
-        card = model_card(
-            type(self).__name__, config, source, summary=self._summary, call=self._example_call, pictures=list(pictures)
-        )
-        (folder / "README.md").write_text(card, encoding="utf-8")
+        texts = {"summary": self._summary, "call": self._example_call}
+        card = model_card(type(self).__name__, self._config(), source, **texts, pictures=list(pictures))
+        return {CARD_NAME: card.encode()} | {name: bytes(encoded(x, Path(name))) for name, x in pictures.items()}
+
+    def _extra_files(self, folder: Path, *, samples: bool = False, painting: Any = None) -> dict[str, bytes]:
+        files, card = self._card_files(".", samples, painting), folder / CARD_NAME
+        if os.path.lexists(card) and (card.is_symlink() or not is_own_file(folder, card)):
+            del files[CARD_NAME]
+            say_card_kept(card)
+        return files
 
     def save_pretrained(self, save_directory: str | Path, *, push_to_hub: bool = False, **options: Any) -> None:
         """Saves to a folder, and with `push_to_hub` pushes to `repo_id`, or to a repository named like the folder.
@@ -98,7 +114,7 @@ class PackagedMixin(SavingMixin):
             samples: Adds bundled photos, repainted, to the card.
             painting: A picture to show on the card.
         """
-        pushed = ("repo_id", "private", "token", "commit_message", "create_pr") if push_to_hub else ()
+        pushed = ("repo_id", "private", "token", "commit_message", "create_pr", "license") if push_to_hub else ()
         push = {name: options.pop(name) for name in pushed if name in options}
         super().save_pretrained(save_directory, **options)
         if push_to_hub:
@@ -116,6 +132,7 @@ class PackagedMixin(SavingMixin):
         overwrite: bool = False,
         commit_message: str | None = None,
         create_pr: bool = False,
+        license: str | None = None,
     ) -> str:
         """Pushes a fresh save, so nothing else that lies in a training folder can leave. Returns the commit's address.
 
@@ -123,15 +140,29 @@ class PackagedMixin(SavingMixin):
             include_base: Uploads the base model too. A base that is not on the Hub needs this.
             painting: A picture to show on the card, without its metadata.
             overwrite: Replaces a style that the repository already holds.
+            license: One of the Hub's licence ids, which this pipeline then has in place of its own.
         """
-        self._parts(include_base)
+        parts, config = self._parts(include_base), self._config()
         painting = None if painting is None else self._open(painting)
-        repo_id = open_repository(repo_id, private, token)
-        if not (overwrite or create_pr) and holds_a_pipeline(repo_id, token):
-            raise FileExistsError(f"{repo_id} already holds a model. Choose another name, or pass overwrite.")
+        card = (config.get("card") or {}) | ({"license": license} if license else {})
+        names = saved_names([name for name, part in parts.items() if part is not None])
+        repository = open_repository(
+            repo_id,
+            [*names, SAMPLES_NAME, *([] if painting is None else [PAINTING_NAME])],
+            front_matter(config | {"card": card}),
+            private=private,
+            token=token,
+            overwrite=overwrite or create_pr,
+        )
+        if repository.chosen_license and not license and card.get("license") in (None, DEFAULT_LICENSE):
+            license = repository.chosen_license
+        if license:
+            self._stored().register_to_config(card=card | {"license": license})
+        card_files = self._card_files(repository.id, True, painting)
         with tempfile.TemporaryDirectory() as folder:
-            self._write(Path(folder), include_base=include_base, samples=True, painting=painting, source=repo_id)
-            return upload(Path(folder), repo_id, token, commit_message=commit_message, create_pr=create_pr)
+            with cannot_write(Path(folder)):
+                self._write(Path(folder), parts, card_files)
+            return repository.upload(Path(folder), commit_message, create_pr)
 
 
 class StyleDiffusionPipeline(PackagedMixin, pipeline.StyleDiffusionPipeline):
@@ -184,9 +215,8 @@ class StyleDiffusionPipeline(PackagedMixin, pipeline.StyleDiffusionPipeline):
 
 def read_scheduler(folder: Path) -> DDIMScheduler:
     with explained(f"The scheduler in {folder} is damaged", "Copy or download the style again."):
-        return DDIMScheduler.from_config(
-            DDIMScheduler._dict_from_json_file(folder / "scheduler" / DDIMScheduler.config_name)
-        )
+        config = json.loads((folder / "scheduler" / DDIMScheduler.config_name).read_bytes())
+        return DDIMScheduler.from_config({**config})  # a string in its place would be fetched from the Hub
 
 
 def read_base(folder: Path, style: Style, hub: dict[str, Any]) -> UNet2DModel:

@@ -6,8 +6,9 @@ from typing import Any
 from diffusers import DDIMScheduler, UNet2DModel
 from huggingface_hub import snapshot_download
 
+from .adm import is_adm_64
 from .base import HUB_ID, KNOWN_ADM, known_adm, read_unet
-from .checks import explained
+from .hub_errors import asking_hub
 from .style import WEIGHTS_NAME
 
 # In order of preference. A whole pipeline keeps its model under unet/.
@@ -38,7 +39,7 @@ def locate(source: str | Path, **hub: Any) -> tuple[Path, Path, Reference]:
     for pattern in WEIGHT_PATTERNS:
         if not local:
             wanted = [pattern, str(PurePosixPath(pattern).with_name("config.json")), *SCHEDULER_FILES]
-            with explained(f"Cannot fetch the model {source}", "Check its name and the network."):
+            with asking_hub(f"Cannot fetch the model {source}", "Check its name and the network."):
                 path = Path(snapshot_download(str(source), allow_patterns=wanted, **hub))
         if file := weights_in(path, pattern):
             reference = {"id": str(source), "revision": path.name, "subfolder": pattern.rpartition("/")[0]}
@@ -64,7 +65,7 @@ def load_adm(
 
 
 def open_base(source: str, head_dim: int, new_order: bool) -> tuple[UNet2DModel, DDIMScheduler, Reference]:
-    """A base to train on, with its noise schedule. Without a scheduler file, that is ADM's and DDPM's linear one."""
+    """A base to train on, with its noise schedule. Without a scheduler file, that is the one OpenAI trained with."""
     schedule: dict[str, Any] = {}
     reference: Reference = {"id": source}
     if source in KNOWN_ADM:
@@ -72,6 +73,8 @@ def open_base(source: str, head_dim: int, new_order: bool) -> tuple[UNet2DModel,
     else:
         folder, file, reference = locate(source)
         unet = read_unet(file, head_dim, new_order)
+        if is_adm_64(unet.config):
+            schedule = {"beta_schedule": "squaredcos_cap_v2"}  # diffusers' name for ADM's cosine schedule
         for name in SCHEDULER_FILES:
             if (folder / name).is_file():
                 schedule = DDIMScheduler.load_config(folder / name)

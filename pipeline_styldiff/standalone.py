@@ -6,6 +6,8 @@ import sys
 from collections import defaultdict
 from pathlib import Path
 
+from .ownership import BLANK_SEAL, sealed
+
 PACKAGE = Path(__file__).parent
 LINE_LENGTH = 120
 
@@ -49,7 +51,6 @@ def section(path: Path, tree: ast.Module) -> str:
 def standalone_source(path: Path) -> str:
     modules = modules_for(path, {})
     summary = (ast.get_docstring(modules[path]) or "").splitlines()[0]
-    head = f'"""{summary}\n\nGenerated from the modules of pipeline_styldiff (Apache-2.0).\n"""\n\n'
-    return "\n\n".join(
-        [f"{head}{merged_imports(list(modules.values()))}\n", *(section(*item) for item in modules.items())]
-    )
+    head = f'"""{summary}\n\nJoined from the modules of pipeline_styldiff (Apache-2.0). {BLANK_SEAL}\n"""\n\n'
+    imports = merged_imports(list(modules.values()))
+    return sealed("\n\n".join([f"{head}{imports}\n", *(section(*item) for item in modules.items())]))

@@ -26,6 +26,17 @@ def crc32(weights: Mapping[str, Tensor], dtype: torch.dtype | None = None) -> st
     return f"{value:08x}"
 
 
+def read_safetensors(file: Path) -> dict[str, Tensor]:
+    """Not memory-mapped: Windows would keep the file from being replaced, and elsewhere a change to it would show."""
+    return load_file(file, backend="pread")
+
+
+def check_card_fields(card: Any) -> None:
+    kinds = {"name": str, "description": str, "license": str, "training": dict}
+    if not isinstance(card, dict) or not all(isinstance(card.get(key), kind | None) for key, kind in kinds.items()):
+        raise ValueError("its card is not a name, a description, a licence and training settings")
+
+
 class StoredModel(ModelMixin, ConfigMixin):
     """A versioned component that is read from JSON and safetensors alone, in the precision it was saved in."""
 
@@ -51,7 +62,8 @@ class StoredModel(ModelMixin, ConfigMixin):
                 "release reads. Upgrade pipeline_styldiff."
             )
         with explained(*damaged):
-            weights = load_file(folder / WEIGHTS_NAME)
+            check_card_fields(config.get("card") or {})
+            weights = read_safetensors(folder / WEIGHTS_NAME)
             if "_weights_crc32" in config and config["_weights_crc32"] != crc32(weights):
                 raise ValueError("its weights do not match their checksum")
             if not all(weight.isfinite().all() for weight in weights.values()):
@@ -95,7 +107,9 @@ class Style(StoredModel):
             raise ValueError(f"the method {method!r} is unknown")
         numbers = [t_trans, num_inversion_steps, num_inference_steps, t_remov, num_removal_steps]
         numbers += [rank or 0, *(widths or [0])] if method == "adapter" else []
-        if not base_checksums or not all(isinstance(number, int) and number >= 0 for number in numbers):
+        numbers += [] if class_label is None else [class_label]
+        counts = all(isinstance(number, int) and number >= 0 for number in numbers)
+        if not (counts and isinstance(base_checksums, list) and base_checksums):
             raise ValueError("its settings are incomplete")
         check_range("levelling", levelling, 0, 1)
 

@@ -15,6 +15,7 @@ from filelock import FileLock, Timeout
 from .checks import explained
 
 Guard = Callable[[Path], None]  # called with a path that is taken; it raises if what is there must stay
+FOREVER = -1.0
 PATIENCE = 5.0  # seconds to wait for another command: enough for a picture or a style, but not for a video
 
 
@@ -136,6 +137,9 @@ def moves_into(staged: Path, folder: Path, guard: Guard) -> Iterator[tuple[Path,
 
 def move_all(moves: list[tuple[Path, Path]], aside: Path) -> None:
     """If one move fails, those before it are taken back."""
+    for new, _ in moves:
+        for file in filter(Path.is_file, [new, *new.rglob("*")]):
+            flush_to_disk(file)
     done: list[tuple[Path, Path]] = []
     try:
         for number, (new, target) in enumerate(moves):
@@ -151,14 +155,13 @@ def move_all(moves: list[tuple[Path, Path]], aside: Path) -> None:
 
 
 @contextlib.contextmanager
-def whole_files(main: Path, guard: Guard, patience: float = PATIENCE) -> Iterator[Path]:
+def whole_files(main: Path, guard: Guard) -> Iterator[Path]:
     """Gives a folder to fill, whose files then join those beside `main`: all of them or none, and `main` last."""
-    with scratch_for(main, patience) as scratch:
+    with scratch_for(main) as scratch:
         staged = scratch / "new"
         staged.mkdir()
-        yield staged
+        with cannot_write(main.parent):
+            yield staged
         moves = sorted(moves_into(staged, main.parent, guard), key=lambda move: move[1] == main)
         with cannot_write(main.parent):
-            for file in filter(Path.is_file, staged.rglob("*")):
-                flush_to_disk(file)
             move_all(moves, scratch)

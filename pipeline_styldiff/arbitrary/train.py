@@ -17,6 +17,7 @@ from ..pixels import to_picture
 from ..sheets import contact_sheet
 from ..training import losses
 from ..training.features import Projector, TextureFeatures, Vgg, colours, pick
+from ..training.launching import start_accelerator
 from ..training.method import Losses, Method, warm_then_decay
 from ..training.optimizer import OrthogonalAdam
 from ..training.presets import (
@@ -28,7 +29,7 @@ from ..training.presets import (
     customised,
 )
 from ..training.publishing import check_output
-from ..training.runner import Runner, start_accelerator
+from ..training.runner import Runner
 from ..training.structure import Structure
 from .model import TOKEN, ArbitraryStyleModel, EncodedPainting
 from .pipeline import model_inputs
@@ -42,6 +43,7 @@ class ArbitraryMethod(Method):
     """Streams pairs of a photo and a painting. Subclasses give the losses."""
 
     settings: ArbitrarySettings
+    components = ("model",)
     photo_zooms = painting_zooms = (2.0, 2.0)
 
     def __init__(self, settings: ArbitrarySettings, styles: Path, content: Path, run: Run) -> None:
@@ -108,7 +110,7 @@ class SmallMethod(ArbitraryMethod):
     def __init__(self, settings: SmallArbitrarySettings, styles: Path, content: Path, run: Run) -> None:
         super().__init__(settings, styles, content, run)
         self.features = TextureFeatures(Projector(settings.projector), settings.resolution)
-        self.structure = Structure(settings.faithfulness)
+        self.structure = Structure(settings.faithfulness, give=0)
 
     def prepare(self, device: torch.device, dtype: torch.dtype) -> torch.optim.Optimizer:
         self.build(device)

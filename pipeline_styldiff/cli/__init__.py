@@ -2,11 +2,17 @@
 
 import argparse
 import sys
+import warnings
 from collections.abc import Sequence
 from typing import NoReturn
 
 from .. import __version__
+from ..checks import machine_trouble
+from ..stopping import interrupt, on_stop_signals
 from . import apply, evaluate, export, push, studio, train
+from .terminal import forgiving_output
+
+EXPECTED_ERRORS = (ValueError, OSError, FloatingPointError, ImportError)  # any other is a bug, and keeps its traceback
 
 
 class Parser(argparse.ArgumentParser):
@@ -29,11 +35,15 @@ def build_parser() -> argparse.ArgumentParser:
 
 def main(argv: Sequence[str] | None = None) -> int:
     options = vars(build_parser().parse_args(argv))
-    try:
-        return options.pop("command")(options) or 0
-    except (ValueError, OSError, FloatingPointError, ModuleNotFoundError) as error:
-        print(f"styldiff: {error}", file=sys.stderr)
-        return 1
-    except KeyboardInterrupt as stop:
-        print(f"styldiff: {str(stop) or 'Stopped.'}", file=sys.stderr)
-        return 130
+    with forgiving_output(), on_stop_signals(interrupt), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", module="PIL")  # of odd metadata, which is not used
+        try:
+            return options.pop("command")(options) or 0
+        except KeyboardInterrupt as stop:
+            print(f"styldiff: {str(stop) or 'Stopped.'}", file=sys.stderr)
+            return 130
+        except Exception as error:
+            if not (machine_trouble(error) or isinstance(error, EXPECTED_ERRORS)):
+                raise
+            print(f"styldiff: {machine_trouble(error) or error}", file=sys.stderr)
+            return 1

@@ -1,5 +1,6 @@
 """`styldiff apply` and `styldiff remove-style`."""
 
+import functools
 import inspect
 import sys
 from collections import Counter
@@ -9,7 +10,7 @@ from typing import Any
 
 from ..checks import check_range
 from ..realtime import VIDEO_SUFFIXES
-from .common import Options, add_command, add_loading_options, add_style, load_pipeline, take
+from .common import Options, add_command, add_loading_options, add_style, compiled_if_it_pays, load_pipeline, take
 
 
 def add_files(parser: Any) -> None:
@@ -19,7 +20,9 @@ def add_files(parser: Any) -> None:
     )
     parser.add_argument("--output", type=Path, required=True, metavar="PATH", help="a file, or a folder")
     parser.add_argument("--format", choices=["png", "jpg", "webp"], help="of the results in a folder (default: png)")
-    parser.add_argument("--overwrite", action="store_true", help="replace results that exist, but never an input")
+    parser.add_argument(
+        "--overwrite", action="store_true", help="replace earlier results, or the file named as --output"
+    )
     add_loading_options(parser)
 
 
@@ -37,7 +40,7 @@ def add_commands(commands: Any) -> None:
     add("--style_image", type=Path, nargs="+", metavar="PAINTING", help="for an arbitrary-style model; several blend")
     add("--style_weights", type=float, nargs="+", metavar="W", help="one for each style or painting in a blend")
     add("--tile_size", type=int, metavar="PX", help="lower it to save memory (default: 768)")
-    add("--compile", action="store_true", help="paint through torch.compile; for a GPU, and slow to start")
+    add("--compile", action="store_true", help="use torch.compile where it gains: on a GPU, in a long job")
     add = parser.add_argument_group("the paper's controls").add_argument
     add("--t_trans", type=int, metavar="T", help="the return step of style transfer")
     add("--num_inversion_steps", type=int, metavar="N", help="0 is the stochastic forward process")
@@ -88,9 +91,6 @@ def ready_to_paint(options: Options, files: Sequence[Path]) -> tuple[Any, list[o
     Controls(**take(dict(options), "strength", "brush_size"))
     pictures = [load_picture(file) for file in files]
     pipe = load_pipeline(options.pop("style"), options)
-    if hasattr(pipe, "enable_compile") and options.pop("compile", False):
-        print("Compiling: the first picture takes minutes.", file=sys.stderr)
-        pipe.enable_compile()
     accepted = inspect.signature(pipe.__call__).parameters
     for name in options:
         if ("styles" if name == "blend" else name) not in accepted:
@@ -125,19 +125,21 @@ def apply(options: Options) -> int:
         return apply_to_videos(options, files, seed, overwrite)
     variations = options.pop("variations", 1)
     check_range("--variations", variations, 1, 1000, whole=True)
-    jobs = plan(options, variations, files)
+    jobs, compiling = plan(options, variations, files), options.pop("compile", False)
     pipe, recipe = ready_to_paint(options, files)
 
     import torch
     from PIL import Image
 
-    def paint(photo: Image.Image, variation: int, **changes: Any) -> Image.Image:
+    def paint(call: Callable[..., Any], photo: Image.Image, variation: int, **changes: Any) -> Image.Image:
         seeded = seed is not None or variations > 1
         generator = torch.Generator().manual_seed((seed or 0) + variation) if seeded else None
-        return pipe(photo, generator=generator, **options | changes).images[0]
+        return call(photo, generator=generator, **options | changes).images[0]
 
-    paint(Image.new("RGB", (1, 1)), 0, strength=0, mask_image=None)  # a wrong option stops here, not at every file
-    return work_through(jobs, paint, repr([seed or 0, *recipe]), overwrite)
+    # A wrong option stops here, not at every file.
+    paint(pipe, Image.new("RGB", (1, 1)), 0, strength=0, mask_image=None)
+    call = compiled_if_it_pays(pipe, len(jobs)) if compiling else pipe
+    return work_through(jobs, functools.partial(paint, call), repr([seed or 0, *recipe]), overwrite)
 
 
 def remove_style(options: Options) -> int:

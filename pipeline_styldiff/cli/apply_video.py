@@ -6,12 +6,12 @@ from typing import Any
 
 from PIL import Image
 
-from ..checks import first_line, machine_trouble
-from ..jobs import Job
+from ..jobs import Job, naming_its_file
 from ..realtime import VIDEO_SUFFIXES
 from ..realtime.scene import paint_frames
+from ..realtime.survey import survey
 from ..realtime.video import check_job, paint_job, plan_videos
-from .common import Options, take
+from .common import Options, compiled_if_it_pays, take
 
 
 def those_that_pass(jobs: Sequence[Job], step: Callable[[Job], None]) -> list[Job]:
@@ -22,9 +22,7 @@ def those_that_pass(jobs: Sequence[Job], step: Callable[[Job], None]) -> list[Jo
             step(job)
             passed.append(job)
         except Exception as error:  # whatever one file does, the others go on
-            named = str(job.source) in str(error) or str(job.target) in str(error)
-            cause = error if named else f"{job.source}: {machine_trouble(error) or first_line(error)}"
-            print(f"styldiff: {cause}", file=sys.stderr)
+            print(f"styldiff: {naming_its_file(error, job)}", file=sys.stderr)
     return passed
 
 
@@ -41,12 +39,14 @@ def paint_videos(options: Options, load: Callable[[], Any], seed: int | None, ov
 
     if not (ready := those_that_pass(jobs, check)):
         return 1
+    compiling = options.pop("compile", False)
     pipe = load()
     trial = options | {"strength": 0, "mask_image": None}
     next(paint_frames(pipe, [Image.new("RGB", (1, 1))], **trial))  # a wrong option stops here, not at every file
 
     def paint(job: Job) -> None:
-        paint_job(pipe, job, overwrite, seed=seed, **options)
+        call = compiled_if_it_pays(pipe, survey(job.source).count or 0) if compiling else pipe
+        paint_job(call, job, overwrite, seed=seed, **options)
         print(f"Wrote {job.target}")
 
     painted = those_that_pass(ready, paint)

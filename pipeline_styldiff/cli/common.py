@@ -30,25 +30,39 @@ def load_pipeline(source: str, options: Options) -> Any:
     import torch
 
     from ..arbitrary.pretrained import load_any_pipeline
-    from ..checks import explained
-    from ..hardware import best_device
+    from ..devices import choose_device
 
-    device = options.pop("device", None) or best_device()
-    with explained(f"Cannot use the device {device}", "Choose cpu, cuda or mps."):
-        torch.empty(0, device=device)
+    device = choose_device(options.pop("device", None))
     dtype = getattr(torch, options.pop("dtype")) if "dtype" in options else None
     pipe = load_any_pipeline(source, torch_dtype=dtype, **take(options, *DOWNLOAD_OPTIONS))
     pipe.set_progress_bar_config(leave=False, delay=2)
     return pipe.to(device)
 
 
+def compiled_if_it_pays(pipe: Any, pictures: int) -> Callable[..., Any]:
+    """A call of `pipe`, for a job of so many pictures under --compile."""
+    from ..compiling import compiling_if_it_pays, say_not_compiling
+
+    if not hasattr(pipe, "enable_compile"):
+        say_not_compiling("an arbitrary-style model has no compiled form")
+        return pipe
+    return compiling_if_it_pays(
+        pipe, pictures, pipe.device, lambda on: pipe.enable_compile() if on else pipe.disable_compile()
+    )
+
+
 def add_style(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("style", metavar="STYLE", help="a folder, a Hub id, or the bundled starry")
 
 
+def add_device(parser: Any) -> None:
+    parser.add_argument("--device", help="cpu, cuda, cuda:N or mps (default: the quickest on which the job works)")
+
+
 def add_loading_options(parser: argparse.ArgumentParser) -> None:
-    add = parser.add_argument_group("hardware").add_argument
-    add("--device", help="cpu, cuda or mps (default: the best there is)")
+    hardware = parser.add_argument_group("hardware")
+    add_device(hardware)
+    add = hardware.add_argument
     add("--dtype", choices=["float32", "bfloat16", "float16"], help="default: bfloat16 where the hardware has it")
     add_download_options(parser)
 

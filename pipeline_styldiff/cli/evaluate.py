@@ -24,19 +24,23 @@ def add_commands(commands: Any) -> None:
     add("--clip", metavar="NAME", help=f"default: {Networks.clip}")
     add("--dino", metavar="NAME", help=f"default: {Networks.dino}")
     add("--judge", metavar="NAME", help=f"default: {Networks.judge}")
+    add("--subject_judge", metavar="NAME", help=f"default: {Networks.subject_judge}")
     add("--vgg", metavar="FILE", help="VGG-19 weights (default: torchvision's)")
     add_loading_options(parser)
 
 
 def evaluate(options: Options) -> None:
     """measure results against their photos and paintings"""
+    from ..devices import choose_device
     from ..evaluation.report import evaluate_all
 
-    networks, loading = (
-        take_as(options, Networks),
-        take(options, "device", "dtype", *DOWNLOAD_OPTIONS),
-    )
+    networks, loading = take_as(options, Networks), take(options, "dtype", *DOWNLOAD_OPTIONS)
     if loading and "results" in options:
         raise ValueError(f"--{next(iter(loading))} applies only with --model.")
-    print(evaluate_all(networks=networks, load=lambda source: load_pipeline(source, dict(loading)), **options))
+    device = choose_device(options.pop("device", None))
+
+    def load(source: str) -> Any:
+        return load_pipeline(source, loading | {"device": str(device)})
+
+    print(evaluate_all(networks=networks, load=load, device=device, **options))
     print(f"The table, results.json and sheet.jpg are in {options['output_dir']}")

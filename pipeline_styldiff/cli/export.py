@@ -11,6 +11,7 @@ def add_commands(commands: Any) -> None:
     add_style(parser)
     parser.add_argument("--output", type=Path, required=True, metavar="FILE.onnx")
     parser.add_argument("--overwrite", action="store_true", help="replace the file if it exists")
+    parser.add_argument("--device", choices=["cpu"], help="the graph is traced on the CPU, and runs anywhere")
     add_download_options(parser)
 
 

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from .common import Options, add_command, add_loading_options, add_style, load_pipeline
+from .common import Options, add_command, add_device, add_loading_options, add_style, load_pipeline
 
 
 def add_commands(commands: Any) -> None:
@@ -14,7 +14,9 @@ def add_commands(commands: Any) -> None:
     parser.add_argument("--token", help="default: the token of `hf auth login`")
     parser.add_argument("--include_base", action="store_true", help="upload the base model too")
     parser.add_argument("--painting", type=Path, metavar="FILE", help="show this picture on the model card")
+    parser.add_argument("--license", metavar="ID", help="a Hub licence id, in place of the style's own")
     parser.add_argument("--overwrite", action="store_true", help="replace a style that the repository holds")
+    add_device(parser)
 
     parser = add_command(commands, "save", save, "user/starry --output_dir starry-offline --include_base")
     add_style(parser)
@@ -26,8 +28,8 @@ def add_commands(commands: Any) -> None:
 
 def push(options: Options) -> None:
     """send a style or model to the Hugging Face Hub"""
-    source = options.pop("style")
-    print(f"Pushed to {load_pipeline(source, {}).push_to_hub(**options)}")
+    pipe = load_pipeline(options.pop("style"), options)
+    print(f"Pushed to {pipe.push_to_hub(**options)}")
 
 
 def save(options: Options) -> None:

@@ -5,7 +5,7 @@ from typing import Any
 
 from ..checks import check_range, needing
 from ..studio import DEFAULT_FOLDER, LOOPBACK
-from .common import Options, add_command
+from .common import Options, add_command, add_device
 
 
 def add_commands(commands: Any) -> None:
@@ -16,6 +16,7 @@ def add_commands(commands: Any) -> None:
     add("--styles", nargs="+", metavar="STYLE", help="folders or Hub ids to show to every visitor, beside starry")
     add("--folder", type=Path, metavar="DIR", help=f"where trained styles are kept (default: {DEFAULT_FOLDER})")
     add("--no_training", action="store_true", help="leave out the tab that trains styles")
+    add_device(parser)
 
 
 def studio(options: Options) -> None:

@@ -10,6 +10,7 @@ from .common import (
     DOWNLOAD_OPTIONS,
     Options,
     add_command,
+    add_device,
     add_download_options,
     add_style,
     load_pipeline,
@@ -19,9 +20,11 @@ from .common import (
 
 
 def add_run_options(parser: argparse.ArgumentParser) -> None:
-    add = parser.add_argument_group("the run").add_argument
+    group = parser.add_argument_group("the run")
+    add = group.add_argument
     add("--output_dir", type=Path, required=True, metavar="DIR", help="where the result goes")
-    add("--overwrite", action="store_true", help="replace what the folder or the Hub repository holds")
+    add("--overwrite", action="store_true", help="replace a style or run in the folder or on the Hub")
+    add_device(group)
     add("--seed", type=int, metavar="N", help="default: 0")
     add("--max_train_steps", type=int, metavar="N")
     add("--learning_rate", type=float, metavar="R")
@@ -78,7 +81,7 @@ def add_commands(commands: Any) -> None:
     add("--num_train_epochs", type=int, metavar="N", help="paper only")
     add("--reconstruction_passes", type=int, metavar="N", help="paper only: in each epoch")
     add("--levelling", type=float, metavar="L", help="how far photos' tones are spread evenly first, from 0 to 1")
-    add("--compile", action="store_true", help="train through torch.compile; for a GPU, and slow to start")
+    add("--compile", action="store_true", help="use torch.compile where it gains: on a GPU, in a long run")
     add("--gradient_checkpointing", action="store_true", help="less memory, more time")
     add = parser.add_argument_group("the pretrained models").add_argument
     add(

@@ -1,4 +1,4 @@
-"""The measures. docs/evaluation.md defines each. The brushwork judge must never be part of a loss."""
+"""The measures. docs/evaluation.md defines each. The two judges must never be part of a loss."""
 
 import dataclasses
 import functools
@@ -14,6 +14,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from ..checks import explained, install_advice
+from ..hub_errors import asking_hub
 from ..pixels import to_tensor
 from ..training.features import Projector, Vgg, quiet_transformers
 from ..training.losses import content_loss, gram, moment_loss
@@ -51,29 +52,41 @@ def similarity(name: str, **window: Any) -> Measure:
     return against_photo(name, lambda a, b: structural_similarity(grey(a), grey(b), data_range=1, **window))
 
 
-def cosine(name: str, clip: bool) -> Measure:
-    projector = Projector(name)
+def encoder(name: str, clip: bool, device: torch.device) -> Projector:
+    projector = Projector(name).to(device, torch.float32)
     if projector.clip != clip:
         raise ValueError(f"{name} is not a {'CLIP' if clip else 'DINOv2'} model.")
-    size = (projector.size, projector.size)
-    return against_painting(
-        name, lambda x: projector.embed(to_tensor(x.resize(size, Image.Resampling.BICUBIC)))[0], torch.dot
-    )
+    return projector
 
 
-def brushwork(name: str) -> Measure:
+def as_input(picture: Image.Image, projector: Projector) -> Tensor:
+    return to_tensor(picture.resize((projector.size,) * 2, Image.Resampling.BICUBIC)).to(projector.model.device)
+
+
+def cosine(name: str, clip: bool, device: torch.device) -> Measure:
+    projector = encoder(name, clip, device)
+    return against_painting(name, lambda picture: projector.embed(as_input(picture, projector))[0], torch.dot)
+
+
+def subject(name: str, device: torch.device) -> Measure:
+    judge = encoder(name, False, device)
+
+    def places(picture: Image.Image) -> Tensor:
+        return judge.body.layernorm(judge.layers(as_input(picture, judge))[-1])[0, 1:]
+
+    return against_photo(name, lambda result, photo: F.cosine_similarity(places(result), places(photo)).mean())
+
+
+def brushwork(name: str, device: torch.device) -> Measure:
     quiet_transformers()
-    with explained(f"Cannot load the judge {name}", "Check its name and the network."):
-        judge = transformers.ViTModel.from_pretrained(
-            name, num_hidden_layers=JUDGE_DEPTH, add_pooling_layer=False
-        ).eval()
+    with asking_hub(f"Cannot load the judge {name}", "Check its name and the network."):
+        judge = transformers.ViTModel.from_pretrained(name, num_hidden_layers=JUDGE_DEPTH, add_pooling_layer=False)
+    judge.to(device).eval()
 
     def texture(picture: Image.Image) -> Tensor:
-        x = torch.from_numpy(grey(picture))
-        x = ((x - x.mean()) * 0.4 / (x.std() + 1e-6)).repeat(
-            1, 3, 1, 1
-        )  # so that a tint or more contrast counts for nothing
-        states = judge(x, interpolate_pos_encoding=True, output_hidden_states=True).hidden_states
+        x = torch.from_numpy(grey(picture)).to(device)
+        x = (x - x.mean()) * 0.4 / (x.std() + 1e-6)  # so that a tint or more contrast counts for nothing
+        states = judge(x.repeat(1, 3, 1, 1), interpolate_pos_encoding=True, output_hidden_states=True).hidden_states
         return torch.cat([gram(F.normalize(tokens[:, 1:], dim=2)) for tokens in states[1:]])
 
     def closed_share(painting: Image.Image, pairs: Pairs) -> float:
@@ -107,19 +120,20 @@ def lpips() -> Measure:
     return against_photo("AlexNet, by torchmetrics", lambda a, b: metric(to_tensor(a), to_tensor(b)))
 
 
-def measure_builders(networks: Networks) -> dict[str, Callable[[], Measure]]:
-    vgg = functools.cache(lambda: Vgg(networks.vgg))
+def measure_builders(networks: Networks, device: torch.device) -> dict[str, Callable[[], Measure]]:
+    vgg = functools.cache(lambda: Vgg(networks.vgg).to(device))
 
     def layers(picture: Image.Image) -> list[Tensor]:
-        return vgg()(to_tensor(picture))
+        return vgg()(to_tensor(picture).to(device))
 
     return {
         "structure": lambda: similarity("luma, 7 x 7 windows"),
-        "likeness": lambda: cosine(networks.dino, clip=False),
-        "brushwork": lambda: brushwork(networks.judge),
+        "subject": lambda: subject(networks.subject_judge, device),
+        "likeness": lambda: cosine(networks.dino, False, device),
+        "brushwork": lambda: brushwork(networks.judge, device),
         "ghost": lambda: Measure("luma", ghost),
         "ssim": lambda: similarity("luma, Gaussian windows", gaussian_weights=True, use_sample_covariance=False),
-        "clip_score": lambda: cosine(networks.clip, clip=True),
+        "clip_score": lambda: cosine(networks.clip, True, device),
         "style_loss": lambda: against_painting(vgg().name, layers, moment_loss),
         "content_loss": lambda: against_photo(vgg().name, lambda a, b: content_loss(layers(a), layers(b))),
         "lpips": lpips,

@@ -13,17 +13,26 @@ from tqdm.auto import tqdm
 
 from ..cards import as_text
 from ..finding import find_pictures
-from ..folders import INDEX_NAME, write_json
 from ..images import load_picture
-from ..results import save_picture
+from ..ownership import BLANK_SEAL, INDEX_NAME, SEAL, fields_of, is_own_text, sealed, text_of
+from ..results import encoded, is_own_picture
 from ..sheets import contact_sheet
-from ..writing import replacing
+from ..writing import check_free, json_bytes, replacing_own, whole_files
 from . import MEASURES, Networks
 from .measures import Measure, measure_builders
 
 SIDE = 512
 SHEET_PHOTOS, SHEET_PAINTINGS = 6, 24
-REPORT_FILES = ("results.json", "table.md", "sheet.jpg")
+RESULTS, TABLE, SHEET = "results.json", "table.md", "sheet.jpg"
+
+
+def is_own_report_file(path: Path) -> bool:
+    """Up to release 0.2.0 the table and the sheet had no mark, and are known by the results beside them."""
+    beside_results = {"size", "paintings", "mean", "measured_with"} <= fields_of(path.with_name(RESULTS)).keys()
+    if path.name == SHEET:
+        table_text = text_of(path.with_name(TABLE))
+        return is_own_picture(path) or (beside_results and bool(table_text) and not SEAL.search(table_text))
+    return beside_results and (path.name == RESULTS or is_own_text(path, "| painting | "))
 
 
 def square(path: Path) -> Image.Image:
@@ -40,9 +49,11 @@ def by_stem(path: Path) -> dict[str, Path]:
     return found
 
 
-def choose_measures(names: Sequence[str] | None, networks: Networks) -> tuple[dict[str, Measure], dict[str, str]]:
+def choose_measures(
+    names: Sequence[str] | None, networks: Networks, device: torch.device
+) -> tuple[dict[str, Measure], dict[str, str]]:
     """The measures, and why any is missing. One that was asked for by name must be there."""
-    builders, measures, missing = measure_builders(networks), {}, {}
+    builders, measures, missing = measure_builders(networks, device), {}, {}
     for name in names or MEASURES:
         try:
             measures[name] = builders[name]()
@@ -101,6 +112,7 @@ def evaluate_all(
     output_dir: Path,
     *,
     load: Callable[[str], Any],
+    device: torch.device,
     model: str = "",
     results: Path | None = None,
     measures: Sequence[str] | None = None,
@@ -108,9 +120,9 @@ def evaluate_all(
     overwrite: bool = False,
 ) -> str:
     """Measures the files in `results`, or else what `load(model)` paints. Returns the table."""
-    for name in REPORT_FILES:
-        if (output_dir / name).exists() and not overwrite:
-            raise FileExistsError(f"{output_dir / name} exists. Choose another --output_dir, or pass --overwrite.")
+    guard = replacing_own(is_own_report_file, overwrite)
+    for name in (RESULTS, TABLE, SHEET):
+        check_free(output_dir / name, guard)
     painting_files, photo_files = by_stem(paintings), by_stem(photos)
     alone, load = len(painting_files) == 1, functools.lru_cache(1)(load)
     given = {name: result_files(results, name, alone, photo_files) for name in painting_files} if results else {}
@@ -120,7 +132,7 @@ def evaluate_all(
                 f"{model} is one style, and there are several paintings. Name a folder with a style for each."
             )
     originals = {stem: square(file) for stem, file in photo_files.items()}
-    chosen, missing = choose_measures(measures, networks)
+    chosen, missing = choose_measures(measures, networks, device)
     measured_with = {name: measure.network for name, measure in chosen.items()}
 
     rows, cells = {}, []
@@ -142,7 +154,8 @@ def evaluate_all(
 
     mean = {key: statistics.fmean(row[key] for row in rows.values()) for key in measured_with}
     report = {"size": SIDE, "paintings": rows, "mean": mean, "measured_with": measured_with, "not_measured": missing}
-    save_picture(contact_sheet(cells, 1 + SHEET_PHOTOS, (256, 256)), output_dir / "sheet.jpg", replacing(True))
-    write_json(output_dir / "results.json", report)
-    (output_dir / "table.md").write_text(table(report), encoding="utf-8")
+    with whole_files(output_dir / RESULTS, guard) as staged:
+        (staged / SHEET).write_bytes(encoded(contact_sheet(cells, 1 + SHEET_PHOTOS, (256, 256)), output_dir / SHEET))
+        (staged / TABLE).write_bytes(sealed(f"{table(report)}\n<!-- {BLANK_SEAL} -->\n").encode())
+        (staged / RESULTS).write_bytes(json_bytes(report))
     return table(report)

@@ -14,11 +14,12 @@ from tqdm.auto import tqdm
 from ..bundled import PHOTOS
 from ..pixels import luma, to_picture, to_tensor
 from ..training.data import draw
+from ..training.launching import start_accelerator
 from ..training.losses import direction_loss, reconstruction_loss, ssim
 from ..training.method import Losses
 from ..training.presets import DistillSettings, Run
 from ..training.publishing import check_output
-from ..training.runner import Runner, start_accelerator
+from ..training.runner import Runner
 from ..training.structure import Structure, detail_weights
 from ..training.style_method import Base
 from ..training.thin import ThinMethod

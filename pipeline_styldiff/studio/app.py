@@ -46,6 +46,7 @@ def launch(
     styles: Sequence[str] = (),
     folder: Path = DEFAULT_FOLDER,
     training: bool = True,
+    device: str | None = None,
 ) -> None:
     """Serves the studio until the process is stopped. The arguments are those of `styldiff studio`."""
     public, folder = host not in LOCAL_NAMES, Path(folder).expanduser().resolve()
@@ -56,7 +57,7 @@ def launch(
         os.environ["GRADIO_TEMP_DIR"] = cache
         for name in ("GRADIO_ALLOWED_PATHS", "GRADIO_DEBUG"):
             os.environ.pop(name, None)
-        page = build_page(Shelf(folder, styles, public), training)
+        page = build_page(Shelf(folder, styles, public, device), training)
         _, address, _ = page.launch(
             server_name=host,
             server_port=port,

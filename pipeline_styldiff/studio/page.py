@@ -11,6 +11,7 @@ import gradio as gr
 from gradio.utils import get_upload_folder
 from PIL import Image
 
+from ..checks import machine_trouble
 from ..images import load_picture
 
 
@@ -19,8 +20,10 @@ def plainly() -> Iterator[None]:
     """Shows the library's errors on the page, as text."""
     try:
         yield
-    except (ValueError, OSError) as error:
-        raise gr.Error(html.escape(str(error)), duration=20, print_exception=False) from None
+    except Exception as error:
+        if not (machine_trouble(error) or isinstance(error, ValueError | OSError)):
+            raise
+        raise gr.Error(html.escape(machine_trouble(error) or str(error)), duration=20, print_exception=False) from None
 
 
 def uploaded(file: str | None, what: str) -> Image.Image:

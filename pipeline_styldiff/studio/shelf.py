@@ -15,14 +15,14 @@ import torch
 from PIL import Image, ImageOps
 
 from ..bundled import SAMPLE_PHOTOS, STYLES
-from ..folders import INDEX_NAME
-from ..hardware import best_device
+from ..devices import choose_device
 from ..hub import download_folder, find_folder
 from ..images import load_picture
+from ..ownership import INDEX_NAME
 from ..pretrained import StyleDiffusionPipeline
-from ..results import save_picture
+from ..results import is_own_picture, save_picture
 from ..style import Style
-from ..writing import replacing
+from ..writing import replacing, replacing_own, whole_files
 
 VISITOR = re.compile("[0-9a-f]{32}")
 THUMBNAIL = "thumbnail.jpg"
@@ -48,10 +48,11 @@ def folder_name(text: str) -> str:
 class Shelf:
     """Every visitor has the `common` styles, and those in a folder of their own."""
 
-    def __init__(self, folder: Path, common: Sequence[str], public: bool) -> None:
+    def __init__(self, folder: Path, common: Sequence[str], public: bool, device: str | None = None) -> None:
         self.folder, self.public = folder, public
+        self.training_device = None if device == "mps" else device  # a Mac paints on its GPU, and trains on its CPU
         self.lock = threading.Lock()  # one pipeline paints for everybody, a request at a time
-        self.pipe = StyleDiffusionPipeline.from_pretrained(next(iter(STYLES))).to(best_device())
+        self.pipe = StyleDiffusionPipeline.from_pretrained(next(iter(STYLES))).to(choose_device(device))
         self.pipe.set_progress_bar_config(disable=True)
         self.loaded: Path | None = None
         self.read_style = functools.lru_cache(2)(lambda path: Style.from_pretrained(path, subfolder="style"))
@@ -65,7 +66,8 @@ class Shelf:
     def entry(self, name: str, folder: Path, thumbnail: Path, *, fresh: bool = False) -> Entry:
         if fresh or not thumbnail.exists():
             sample = self.paint(ImageOps.fit(load_picture(SAMPLE_PHOTOS[0]), (320, 320)), folder)
-            save_picture(sample, thumbnail, replacing(fresh))
+            with contextlib.suppress(FileExistsError):  # a picture of the user's own serves as well
+                save_picture(sample, thumbnail, replacing_own(is_own_picture, overwrite=True))
         return Entry(name, folder, thumbnail)
 
     def home(self, visitor: str) -> Path:
@@ -108,7 +110,8 @@ class Shelf:
             if config.method != "adapter" or config.base != self.read_style(self.common[0].folder).config.base:
                 raise ValueError("This studio takes only quick, quality and real-time styles on the usual base model.")
         self.paint(Image.new("RGB", (1, 1)), source)  # what cannot paint is refused before it is kept
-        shutil.copytree(source, target)
+        with whole_files(target / INDEX_NAME, replacing(False)) as staged:
+            shutil.copytree(source, staged, dirs_exist_ok=True)
         return target.name
 
     def paint(

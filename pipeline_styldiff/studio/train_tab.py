@@ -20,7 +20,8 @@ MOST_STEPS = 6000
 
 class TrainTab:
     def __init__(self, shelf: Shelf, visitor: gr.BrowserState, paint_tab: PaintTab) -> None:
-        self.shelf, self.visitor, self.paint_tab, self.trainer = shelf, visitor, paint_tab, Trainer()
+        self.shelf, self.visitor, self.paint_tab = shelf, visitor, paint_tab
+        self.trainer = Trainer(shelf.training_device)
         preset: Any = PRESETS[default_preset(shelf.pipe.device.type)]
         self.timer, self.shown = gr.Timer(1, active=False), gr.State()
         with gr.Row():

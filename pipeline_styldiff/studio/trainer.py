@@ -11,9 +11,10 @@ from pathlib import Path
 
 from PIL import Image
 
-from ..folders import INDEX_NAME, write_json
+from ..ownership import INDEX_NAME
 from ..results import save_picture
-from ..writing import replacing
+from ..stopping import STOP_FILE
+from ..writing import json_bytes, replacing, write_whole
 
 PAINTING, OPTIONS, LOG = "painting.png", "options.json", "log.txt"
 PROGRESS = re.compile(r"Training:.*?\| (\d+)/(\d+) \[[\d:]+<([\d:]+)")
@@ -36,7 +37,8 @@ def latest_run(home: Path) -> Path | None:
 class Trainer:
     """One training at a time. All that it knows of one is in its folder, so a run outlives its page and its studio."""
 
-    def __init__(self) -> None:
+    def __init__(self, device: str | None = None) -> None:
+        self.device = device
         self.lock = threading.Lock()
         self.process: subprocess.Popen[bytes] | None = None
         self.folder: Path | None = None
@@ -53,9 +55,11 @@ class Trainer:
             if painting:
                 painting.thumbnail((KEPT_SIDE, KEPT_SIDE))
                 save_picture(painting, folder / PAINTING, replacing(False))
-                write_json(folder / OPTIONS, {name: value for name, value in options.items() if value is not None})
+                given = {name: value for name, value in options.items() if value is not None}
+                write_whole(folder / OPTIONS, json_bytes(given), replacing(False))
             options = json.loads((folder / OPTIONS).read_bytes())
             options |= {"style": folder / PAINTING, "output_dir": folder, "resume_from_checkpoint": "latest"}
+            options |= {"device": self.device} if self.device else {}
             command = [sys.executable, "-m", "pipeline_styldiff", "train", *(f"--{k}={v}" for k, v in options.items())]
             with (folder / LOG).open("wb") as log:
                 self.process = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=log, stderr=log)
@@ -64,8 +68,11 @@ class Trainer:
     def stop(self, folder: Path | None) -> None:
         """The run saves a checkpoint as it ends."""
         with self.lock:
-            if self.process and folder == self.folder:
-                self.process.terminate()
+            if folder and folder == self.folder and self.process and self.busy():
+                if "Training:" in (folder / LOG).read_text(errors="replace"):
+                    (folder / STOP_FILE).touch()
+                else:  # on Windows this is a kill, but there is nothing to save yet
+                    self.process.terminate()
                 self.process.wait()
 
     def status(self, folder: Path | None) -> Status:

@@ -1,62 +1,75 @@
 """`checkpoint-N` folders: the whole state of a run, written whole or not at all."""
 
+import contextlib
 import dataclasses
 import json
-import os
 import re
-import shutil
-import tempfile
 from pathlib import Path
 from typing import Any
 
 import torch
 
 from ..checks import explained
-from ..folders import sync, write_json
+from ..ownership import INDEX_NAME, fields_of
+from ..writing import check_free, json_bytes, replacing_own, whole_files
 from .presets import Run
 
 CHECKPOINT_FORMAT = 2  # it also rises when a preset changes
 KEPT = 2
-
-
-def checkpoints_in(folder: Path) -> list[Path]:
-    """Oldest first."""
-    found = [path for path in folder.glob("checkpoint-*") if re.fullmatch(r"checkpoint-\d+", path.name)]
-    return sorted((path for path in found if (path / "run.json").is_file()), key=step_of)
+STATE_NAME, RUN_NAME = "state.pt", "run.json"
 
 
 def step_of(checkpoint: Path) -> int:
     return int(checkpoint.name.rpartition("-")[2])
 
 
+def named_like_checkpoints(folder: Path) -> list[Path]:
+    """Oldest first. Other trainers use the same names."""
+    found = [path for path in folder.glob("checkpoint-*") if re.fullmatch(r"checkpoint-\d+", path.name)]
+    return sorted(found, key=step_of)
+
+
+def is_own(checkpoint: Path) -> bool:
+    return {"format_version", "step", "identity"} <= fields_of(checkpoint / RUN_NAME).keys()
+
+
+def checkpoints_in(folder: Path) -> list[Path]:
+    return [path for path in named_like_checkpoints(folder) if is_own(path) and (path / STATE_NAME).is_file()]
+
+
+only_own = replacing_own(lambda file: is_own(file.parent), overwrite=True)
+
+
+def check_room_for_checkpoints(folder: Path) -> None:
+    for path in named_like_checkpoints(folder):
+        if not path.is_dir():
+            raise NotADirectoryError(f"{path} is a file, where a checkpoint may go. Choose another --output_dir.")
+        for name in (STATE_NAME, RUN_NAME):
+            check_free(path / name, only_own)
+
+
 def discard(checkpoint: Path) -> None:
-    """Renamed first, so that a kill leaves no half of a checkpoint under a real name."""
-    with tempfile.TemporaryDirectory(prefix=".partial-", dir=checkpoint.parent) as scratch:
-        checkpoint.rename(Path(scratch, "old"))
+    """Whatever else the user put there stays, and so does a checkpoint elsewhere that they linked to."""
+    if not checkpoint.is_symlink():
+        for name in (STATE_NAME, RUN_NAME):  # in this order, so that what a kill leaves is still known as ours
+            (checkpoint / name).unlink()
+        with contextlib.suppress(OSError):
+            checkpoint.rmdir()
 
 
-def discard_partials(folder: Path) -> None:
-    for partial in folder.glob(".partial-checkpoint-*"):
-        shutil.rmtree(partial)
-
-
-def save_checkpoint(folder: Path, step: int, identity: dict[str, Any], state: dict[str, Any]) -> Path:
-    target = folder / f"checkpoint-{step}"
-    with (
-        explained(f"Cannot write {target}", "Earlier checkpoints are whole: free some space, and resume."),
-        tempfile.TemporaryDirectory(prefix=".partial-checkpoint-", dir=folder) as scratch,
-    ):
-        staged = Path(scratch, "new")
-        staged.mkdir()
-        torch.save(state, staged / "state.pt")
-        write_json(staged / "run.json", {"format_version": CHECKPOINT_FORMAT, "step": step, "identity": identity})
-        sync(staged)
-        if target.exists():
-            discard(target)
-        os.rename(staged, target)
+def save_checkpoint(folder: Path, step: int, identity: dict[str, Any], state: dict[str, Any]) -> None:
+    name, run = f"checkpoint-{step}", {"format_version": CHECKPOINT_FORMAT, "step": step, "identity": identity}
+    try:
+        # Under the name of the final save, which so clears up after a run that was killed here.
+        with whole_files(folder / INDEX_NAME, only_own) as staged:
+            (staged / name).mkdir()
+            with (staged / name / STATE_NAME).open("wb") as file:  # given a path, torch hides a full disk's error
+                torch.save(state, file)
+            (staged / name / RUN_NAME).write_bytes(json_bytes(run))
+    except OSError as error:
+        raise OSError(f"{error} Earlier checkpoints are whole: mend the cause, and resume.") from error
     for old in [path for path in checkpoints_in(folder) if step_of(path) <= step][:-KEPT]:
         discard(old)
-    return target
 
 
 def find_checkpoint(run: Run) -> Path | None:
@@ -66,7 +79,7 @@ def find_checkpoint(run: Run) -> Path | None:
     if name == "latest":
         return next(reversed(checkpoints_in(folder)), None)
     for path in (Path(name), folder / name):
-        if (path / "run.json").is_file():
+        if (path / RUN_NAME).is_file():
             return path
     raise FileNotFoundError(f"{name} is not a checkpoint. Name a checkpoint-N folder, or latest.")
 
@@ -74,7 +87,7 @@ def find_checkpoint(run: Run) -> Path | None:
 def read_run(checkpoint: Path) -> tuple[int, int, dict[str, Any]]:
     """Its format, step and identity."""
     with explained(f"{checkpoint} is damaged", "Resume from an earlier checkpoint."):
-        run = json.loads((checkpoint / "run.json").read_bytes())
+        run = json.loads((checkpoint / RUN_NAME).read_bytes())
         version, step, saved = run["format_version"], run["step"], run["identity"]
     if version > CHECKPOINT_FORMAT:
         raise ValueError(
@@ -109,4 +122,4 @@ def check_same_run(checkpoint: Path, identity: dict[str, Any]) -> int:
 
 def load_state(checkpoint: Path) -> dict[str, Any]:
     with explained(f"{checkpoint} is damaged", "Resume from an earlier checkpoint."):
-        return torch.load(checkpoint / "state.pt", map_location="cpu", weights_only=True)
+        return torch.load(checkpoint / STATE_NAME, map_location="cpu", weights_only=True)

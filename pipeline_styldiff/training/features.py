@@ -12,6 +12,7 @@ from transformers.utils import cached_file
 
 from ..base import read_weights
 from ..checks import explained
+from ..hub_errors import asking_hub
 from ..pixels import rescale
 
 PATCH = 5
@@ -34,7 +35,7 @@ class Projector:
 
     def __init__(self, name: str) -> None:
         quiet_transformers()
-        with explained(f"Cannot load the projector {name}", "Name a CLIP or DINOv2 model, and check the network."):
+        with asking_hub(f"Cannot load the projector {name}", "Name a CLIP or DINOv2 model, and check the network."):
             config = transformers.AutoConfig.from_pretrained(name)
             self.clip = config.model_type in ("clip", "clip_vision_model")
             if not self.clip and config.model_type != "dinov2":

@@ -19,6 +19,7 @@ class Method(nn.Module):
 
     settings: Any
     total_steps: int
+    components: tuple[str, ...]  # of the result, without a base model
     updates_per_step = 1
 
     def pictures_digest(self) -> dict[str, str]:
@@ -29,8 +30,8 @@ class Method(nn.Module):
         """Does the work that comes before the first step."""
         raise NotImplementedError
 
-    def compile_networks(self) -> None:
-        """After `prepare`: has `torch.compile` run what takes most of a step."""
+    def compile_networks(self, on: bool) -> None:
+        """After `prepare`: whether `torch.compile` runs what takes most of a step."""
         raise NotImplementedError
 
     def begin_step(self, step: int, optimizer: torch.optim.Optimizer) -> None:
@@ -56,6 +57,10 @@ class Method(nn.Module):
     def pipeline(self, card: dict[str, Any]) -> Any:
         """The finished result."""
         raise NotImplementedError
+
+    def result_config(self) -> dict[str, Any]:
+        """As much of the result's config as its card's metadata needs."""
+        return {}
 
     def needs_base(self) -> bool:
         """Whether the result cannot name its base, and so must carry it."""

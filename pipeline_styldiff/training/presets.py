@@ -46,6 +46,7 @@ class Run(Checked):
     output_dir: Path
     seed: int = 0
     overwrite: bool = False
+    device: str | None = None
     mixed_precision: str | None = None
     gradient_accumulation_steps: int = 1
     checkpointing_steps: int | None = None

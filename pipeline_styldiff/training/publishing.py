@@ -1,27 +1,30 @@
 """The two ends of a run: checking that its result has somewhere to go, and putting it there."""
 
+import os
 import shlex
 from typing import Any
 
-from ..cards import PAINTING_NAME
-from ..folders import INDEX_NAME
-from ..hub import holds_a_pipeline, open_repository
-from .checkpoints import checkpoints_in
+from ..cards import CARD_NAME, DEFAULT_LICENSE, PAINTING_NAME, SAMPLES_NAME, front_matter, is_own_file
+from ..folders import saved_names
+from ..ownership import INDEX_NAME
+from ..pushing import open_repository
+from ..writing import check_free, replacing_own
+from .checkpoints import check_room_for_checkpoints, checkpoints_in
 from .method import Method
 from .presets import Run
 
-WRITTEN = (INDEX_NAME, "style", "model", "unet", "scheduler", "pipeline.py", "README.md", PAINTING_NAME)
-
 
 def check_output(run: Run) -> None:
+    """What can be told before any picture or model is read."""
     folder = run.output_dir
     if folder.exists() and not folder.is_dir():
         raise NotADirectoryError(f"{folder} is a file. --output_dir must be a folder.")
     if not run.push_to_hub and (run.hub_model_id or run.hub_private_repo or run.hub_token):
         raise ValueError("--hub_model_id, --hub_private_repo and --hub_token apply only with --push_to_hub.")
+    check_room_for_checkpoints(folder)
     if run.overwrite:
         return
-    if (folder / INDEX_NAME).exists():
+    if is_own_file(folder, folder / INDEX_NAME):
         raise FileExistsError(f"{folder} already holds a style. Choose another --output_dir, or pass --overwrite.")
     if checkpoints_in(folder):
         if not run.resume_from_checkpoint:
@@ -29,10 +32,28 @@ def check_output(run: Run) -> None:
                 f"{folder} holds an unfinished run. Pass --resume_from_checkpoint latest to go on, "
                 "or --overwrite to start again."
             )
-    elif taken := next((name for name in WRITTEN if (folder / name).exists()), None):
+    elif os.path.lexists(folder / CARD_NAME):
         raise FileExistsError(
-            f"{folder / taken} would be overwritten. Choose another --output_dir, or pass --overwrite."
+            f"{folder / CARD_NAME} is where the model card goes. Choose another --output_dir, or pass --overwrite "
+            "to keep that file and go without a card."
         )
+
+
+def result_names(run: Run, method: Method) -> list[str]:
+    """The files of the result, but for its card."""
+    with_base = run.include_base or method.needs_base()
+    names = saved_names([*method.components, *(["unet"] if with_base else [])])
+    return [*names, PAINTING_NAME] if run.include_painting else names
+
+
+def check_room(run: Run, method: Method) -> None:
+    """So that a file of the user's stops the run at its start, and not at its end."""
+    folder = run.output_dir
+    guard = replacing_own(lambda path: is_own_file(folder, path), run.overwrite or bool(run.resume_from_checkpoint))
+    for path in (folder / name for name in result_names(run, method)):
+        if os.path.lexists(path.parent) and not path.parent.is_dir():
+            raise NotADirectoryError(f"{path.parent} is a file, where a folder goes. Choose another --output_dir.")
+        check_free(path, guard)
 
 
 def check_hub(run: Run, method: Method) -> str:
@@ -41,18 +62,27 @@ def check_hub(run: Run, method: Method) -> str:
         raise ValueError(
             "This base model is not on the Hub, so a pushed style must carry it. Pass --include_base to allow that."
         )
-    repo_id = open_repository(
-        run.hub_model_id or run.output_dir.resolve().name, run.hub_private_repo or None, run.hub_token
+    repository = open_repository(
+        run.hub_model_id or run.output_dir.resolve().name,
+        [*result_names(run, method), SAMPLES_NAME],
+        front_matter(method.result_config() | {"card": card_of(run, method)}),
+        private=run.hub_private_repo or None,
+        token=run.hub_token,
+        overwrite=run.overwrite,
     )
-    if not run.overwrite and holds_a_pipeline(repo_id, run.hub_token):
-        raise FileExistsError(f"{repo_id} already holds a model. Choose another --hub_model_id, or pass --overwrite.")
-    return repo_id
+    repository.check_room()
+    return repository.id
 
 
 def card_of(run: Run, method: Method) -> dict[str, Any]:
     name = run.name or (run.hub_model_id or run.output_dir.resolve().name).rpartition("/")[2]
     training = method.public_settings() | {"seed": run.seed, "max_train_steps": method.total_steps}
-    return {"name": name, "description": run.description, "license": run.license or "apache-2.0", "training": training}
+    return {
+        "name": name,
+        "description": run.description,
+        "license": run.license or DEFAULT_LICENSE,
+        "training": training,
+    }
 
 
 def push(pipe: Any, run: Run, repo_id: str, painting: Any) -> str:

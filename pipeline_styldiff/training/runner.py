@@ -2,70 +2,30 @@
 
 import contextlib
 import dataclasses
-import os
-import signal
+import logging
 import threading
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 import numpy as np
-import psutil
 import torch
-from accelerate import Accelerator, PartialState
-from accelerate.state import AcceleratorState
-from accelerate.utils import broadcast_object_list, parse_flag_from_env
+from accelerate import Accelerator
+from accelerate.utils import broadcast_object_list
 from tqdm.auto import tqdm
 
-from ..hardware import best_dtype
-from ..results import save_picture
-from ..writing import replacing
+from ..compiling import compiling_if_it_pays
+from ..ownership import INDEX_NAME
+from ..results import is_own_picture, save_picture
+from ..stopping import STOP_FILE, on_stop_signals
+from ..writing import claimed, replacing_own
 from . import checkpoints, publishing
+from .launching import DTYPES, lanes_of
 from .method import Losses, Method
 from .presets import Run
 
-DTYPES = {"no": torch.float32, "fp16": torch.float16, "bf16": torch.bfloat16}
 CHECKPOINT_EVERY = 200
 PREVIEWS = 8
-
-
-def start_accelerator(run: Run) -> Accelerator:
-    state = PartialState(cpu=parse_flag_from_env("ACCELERATE_USE_CPU"))
-    launched = os.environ.get("ACCELERATE_MIXED_PRECISION")
-    if launched and state.device.type == "cpu" and torch.get_num_threads() == 1:
-        # `accelerate launch` allows each process one thread unless it is told otherwise.
-        processes = int(os.environ.get("LOCAL_WORLD_SIZE", "1"))
-        torch.set_num_threads(max(1, (psutil.cpu_count(logical=False) or 1) // processes))
-    best = "bf16" if best_dtype(state.device) == torch.bfloat16 else "no"
-    precision = run.mixed_precision or (launched if launched in ("fp16", "bf16") else best)
-    if precision == "fp16" and state.device.type == "cpu":
-        raise ValueError("--mixed_precision fp16 needs a GPU. Use bf16 or no.")
-    AcceleratorState._reset_state()  # or a second run in this process would be held to the first one's precision
-    accelerator = Accelerator(
-        mixed_precision=precision,
-        gradient_accumulation_steps=run.gradient_accumulation_steps,
-        log_with=run.report_to,
-        project_dir=run.output_dir / "logs",
-    )
-    if run.report_to and not accelerator.log_with:
-        raise ValueError(f"--report_to {run.report_to} needs that tracker: pip install {run.report_to}")
-    return accelerator
-
-
-def lanes_of(accelerator: Accelerator) -> int:
-    return accelerator.num_processes * accelerator.gradient_accumulation_steps
-
-
-@contextlib.contextmanager
-def stop_requests() -> Iterator[threading.Event]:
-    """Set by Ctrl-C and SIGTERM, which would otherwise end the run in the middle of a step."""
-    stop = threading.Event()
-    caught = (signal.SIGINT, signal.SIGTERM) if threading.current_thread() is threading.main_thread() else ()
-    before = {number: signal.signal(number, lambda *_: stop.set()) for number in caught}
-    try:
-        yield stop
-    finally:
-        for number, handler in before.items():
-            signal.signal(number, handler)
 
 
 class Runner:
@@ -91,39 +51,50 @@ class Runner:
         first = checkpoints.check_same_run(checkpoint, self.identity) if checkpoint else 0
         if broadcast_object_list([first])[0] != first:
             raise ValueError("The machines see different checkpoints. To resume, they must share --output_dir.")
-        repo_id = publishing.check_hub(run, method) if run.push_to_hub and self.writer else None
         if self.writer:
-            run.output_dir.mkdir(parents=True, exist_ok=True)
-            checkpoints.discard_partials(run.output_dir)
-            for old in [] if checkpoint else checkpoints.checkpoints_in(run.output_dir):
-                checkpoints.discard(old)
-        if run.resume_from_checkpoint:
-            accelerator.print(
-                f"Resuming from {checkpoint}." if checkpoint else "No checkpoint yet: starting from the beginning."
-            )
-
-        self.seed()
-        self.optimizer = method.prepare(accelerator.device, DTYPES[accelerator.mixed_precision])
-        if run.compile:
-            accelerator.print("Compiling: the first steps take a few minutes.")
-            method.compile_networks()
-        self.model, self.optimizer = accelerator.prepare(method, self.optimizer)
-        if checkpoint:
-            state = checkpoints.load_state(checkpoint)
-            for name, part in self.stateful().items():
-                part.load_state_dict(state[name])
-            del state
-        accelerator.init_trackers("styldiff", {name: str(value) for name, value in method.public_settings().items()})
-        accelerator.print(f"Previews appear in {run.output_dir / 'previews'}. Ctrl-C saves a checkpoint and stops.")
-        with stop_requests() as stop:
-            self.loop(first, stop)
-            pipe: Any = self.save() if self.writer else None
+            publishing.check_room(run, method)
+        repo_id = publishing.check_hub(run, method) if run.push_to_hub and self.writer else None
+        stop = threading.Event()
+        with self.owning_the_folder(afresh=not checkpoint) if self.writer else contextlib.nullcontext():
+            self.prepare(checkpoint)
+            with on_stop_signals(stop.set):  # which would otherwise end the run in the middle of a step
+                self.loop(first, stop)
+                pipe: Any = self.save() if self.writer else None
         accelerator.end_training()
         if repo_id:
             self.optimizer.state.clear()  # makes room on the device for painting the card's samples
             pipe.to(accelerator.device)
             print(f"Pushed to {publishing.push(pipe, run, repo_id, self.shown_painting())}")
         return pipe
+
+    @contextlib.contextmanager
+    def owning_the_folder(self, afresh: bool) -> Iterator[None]:
+        folder = self.run.output_dir
+        with claimed(folder / STOP_FILE, f"Another training is running in {folder}", patience=0):
+            publishing.check_output(self.run)  # again, since another run may have ended there meanwhile
+            (folder / STOP_FILE).unlink(missing_ok=True)
+            for old in checkpoints.checkpoints_in(folder) if afresh else []:
+                checkpoints.discard(old)
+            try:
+                yield
+            finally:
+                (folder / STOP_FILE).unlink(missing_ok=True)
+
+    def prepare(self, checkpoint: Path | None) -> None:
+        run, method, accelerator = self.run, self.method, self.accelerator
+        if run.resume_from_checkpoint:
+            accelerator.print(
+                f"Resuming from {checkpoint}." if checkpoint else "No checkpoint yet: starting from the beginning."
+            )
+        self.seed()
+        self.optimizer = method.prepare(accelerator.device, DTYPES[accelerator.mixed_precision])
+        self.model, self.optimizer = accelerator.prepare(method, self.optimizer)
+        if checkpoint:
+            state = checkpoints.load_state(checkpoint)
+            for name, part in self.stateful().items():
+                part.load_state_dict(state[name])
+        accelerator.init_trackers("styldiff", {name: str(value) for name, value in method.public_settings().items()})
+        accelerator.print(f"Previews appear in {run.output_dir / 'previews'}. Ctrl-C saves a checkpoint and stops.")
 
     def stateful(self) -> dict[str, Any]:
         parts = {"method": self.method, "optimizer": self.optimizer, "scaler": self.accelerator.scaler}
@@ -132,13 +103,17 @@ class Runner:
     def loop(self, first: int, stop: threading.Event) -> None:
         total, accelerator = self.method.total_steps, self.accelerator
         every = CHECKPOINT_EVERY if self.run.checkpointing_steps is None else self.run.checkpointing_steps
+        take_step = self.take_step
+        if self.run.compile:
+            take_step = compiling_if_it_pays(take_step, total - first, accelerator.device, self.method.compile_networks)
         with tqdm(
             desc="Training", total=total, initial=first, disable=not self.writer, mininterval=1, smoothing=0.05
         ) as bar:
             for step in range(first, total):
-                losses = self.take_step(step)
+                losses = take_step(step)
+                asked = stop.is_set() or (self.run.output_dir / STOP_FILE).exists()
                 # Every process must come to the same decision, or the others would wait for it forever.
-                own = torch.tensor([stop.is_set(), not np.isfinite(sum(losses.values()))], device=accelerator.device)
+                own = torch.tensor([asked, not np.isfinite(sum(losses.values()))], device=accelerator.device)
                 stopping, diverged = accelerator.reduce(own.float()).tolist()
                 done = step + 1
                 if diverged:
@@ -149,20 +124,27 @@ class Runner:
                 bar.update()
                 due = every and done % every == 0 and (done < total or self.run.checkpointing_steps)
                 if self.writer and (due or stopping):
-                    state = {name: part.state_dict() for name, part in self.stateful().items()}
-                    checkpoints.save_checkpoint(self.run.output_dir, done, self.identity, state)
+                    self.save_checkpoint(done)
                 if stopping:
                     accelerator.wait_for_everyone()
                     raise KeyboardInterrupt(
                         f"Stopped and saved at step {done}. Add --resume_from_checkpoint latest to go on."
                     )
                 if self.writer and (done % max(25, total // PREVIEWS) == 0 or done == total):
-                    with accelerator.autocast(), torch.compiler.set_stance("force_eager"):
-                        save_picture(
-                            self.method.preview(),
-                            self.run.output_dir / "previews" / f"step-{done:06}.jpg",
-                            replacing(True),
-                        )
+                    self.save_preview(done)
+
+    def save_checkpoint(self, step: int) -> None:
+        state = {name: part.state_dict() for name, part in self.stateful().items()}
+        checkpoints.save_checkpoint(self.run.output_dir, step, self.identity, state)
+
+    def save_preview(self, step: int) -> None:
+        with self.accelerator.autocast(), torch.compiler.set_stance("force_eager"):
+            preview = self.method.preview()
+        try:
+            path = self.run.output_dir / "previews" / f"step-{step:06}.jpg"
+            save_picture(preview, path, replacing_own(is_own_picture, overwrite=True))
+        except OSError as error:
+            logging.getLogger(__name__).warning("Training goes on without this preview. %s", error)
 
     def take_step(self, step: int) -> dict[str, float]:
         """Returns each loss's mean over the step."""
@@ -196,9 +178,16 @@ class Runner:
                 "The weights turned NaN or infinite, so nothing was saved. Try a lower --learning_rate."
             )
         pipe.set_progress_bar_config(disable=True)
-        pipe.save_pretrained(
-            run.output_dir, overwrite=True, include_base=run.include_base or None, painting=self.shown_painting()
-        )
+        try:
+            pipe.save_pretrained(
+                run.output_dir,
+                overwrite=run.overwrite or not (run.output_dir / INDEX_NAME).exists(),  # a killed save has no index
+                include_base=run.include_base or None,
+                painting=self.shown_painting(),
+            )
+        except OSError as error:
+            self.save_checkpoint(self.method.total_steps)
+            raise OSError(f"{error} The training is kept: add --resume_from_checkpoint latest to save it.") from error
         if run.checkpointing_steps is None:
             for old in checkpoints.checkpoints_in(run.output_dir):
                 checkpoints.discard(old)

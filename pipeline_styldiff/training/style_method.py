@@ -30,6 +30,7 @@ Base = tuple[UNet2DModel, DDIMScheduler, Reference]
 
 
 class StyleMethod(Method):
+    components = ("style", "scheduler")
     kind: str  # the style's `method`
     painter: Any  # the network that is trained
 
@@ -69,8 +70,14 @@ class StyleMethod(Method):
         s = self.settings
         return open_base(s.base_model, s.attention_head_dim, s.use_new_attention_order)
 
-    def compile_networks(self) -> None:
-        self.painter.compiled(training=True)
+    def compile_networks(self, on: bool) -> None:
+        if on:
+            self.painter.compiled(training=True)
+        else:
+            self.painter.uncompiled()
+
+    def result_config(self) -> dict[str, Any]:
+        return self.style_config
 
     def pictures_digest(self) -> dict[str, str]:
         return self.digests

@@ -8,11 +8,12 @@ from typing import Any
 from ..bundled import PHOTOS
 from .adapter import AdapterMethod
 from .checkpoints import older_settings
+from .launching import lanes_of, start_accelerator
 from .method import Method
 from .paper import PaperMethod
 from .presets import PRESETS, AdapterSettings, PaperSettings, Run, customised, default_preset
 from .publishing import check_output
-from .runner import Runner, lanes_of, start_accelerator
+from .runner import Runner
 
 
 def train_style(
