@@ -48,6 +48,7 @@ def fault_of(device: torch.device, training: bool) -> str | None:
 
 def choose_device(name: str | None = None, *, training: bool = False) -> torch.device:
     """The device called `name`, or else the quickest that works."""
+    check_torch()
     if name is not None:
         try:
             device = torch.device(name)

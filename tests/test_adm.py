@@ -14,6 +14,7 @@ from safetensors.torch import load_file, save_file
 from pipeline_styldiff import base, ddim, load_adm
 from pipeline_styldiff.adm import from_openai
 from pipeline_styldiff.networks import WholeNetwork
+from pipeline_styldiff.sources import open_base
 
 
 def reference(name):
@@ -122,6 +123,37 @@ def test_attention_orders():
     weights["middle_block.1.qkv.bias"] = torch.arange(192.0)
     keys = [from_openai(weights, 32, new).mid_block.attentions[0].to_k.bias.tolist() for new in (False, True)]
     assert keys == [[*range(32, 64), *range(128, 160)], [*range(64, 128)]]
+
+
+def shapes_alone(widths, attention, blocks):
+    """A full-size ImageNet checkpoint that takes no memory."""
+    with torch.device("meta"):
+        return openai_checkpoint(widths, attention, blocks, widths[0], classes=1000)
+
+
+def test_openais_64_px_model_gets_its_own_attention_order_and_schedule(tmp_path):
+    weights = shapes_alone((192, 384, 576, 768), (False, True, True, True), 3)
+    assert sum(weight.numel() for weight in weights.values()) // 10**6 == 295
+    weights["middle_block.1.qkv.bias"] = torch.arange(3 * 768.0)
+    torch.save(weights, tmp_path / "model.pt")
+    unet, scheduler, _ = open_base(str(tmp_path / "model.pt"), 64, False)
+    assert unet.config.sample_size == 64
+    assert unet.mid_block.attentions[0].to_k.bias.tolist() == [*range(768, 2 * 768)]
+    curve = torch.cos((torch.arange(1000.0) / 1000 + 0.008) / 1.008 * torch.pi / 2) ** 2  # Nichol and Dhariwal, Eq. 17
+    torch.testing.assert_close(scheduler.alphas_cumprod[:-1], curve[1:] / curve[0], atol=1e-5, rtol=0)
+
+
+def test_any_other_checkpoint_gets_the_linear_schedule(tmp_path):
+    torch.save(openai_checkpoint(classes=1000), tmp_path / "model.pt")
+    betas = open_base(str(tmp_path / "model.pt"), 16, False)[1].betas
+    torch.testing.assert_close(betas, torch.linspace(1e-4, 0.02, 1000))
+
+
+def test_openais_128_px_model_is_refused_by_name(parts, tmp_path, refused):
+    weights = shapes_alone((256, 256, 512, 768, 1024), (False, False, True, True, True), 2)
+    torch.save(weights, tmp_path / "model.pt")
+    line = refused("train", *train_options(parts, tmp_path / "style", base_model=tmp_path / "model.pt", class_label=1))
+    assert "OpenAI's 128 px model" in line and "use adm-256" in line
 
 
 def test_the_forks_format_on_the_hub(hub, tmp_path):

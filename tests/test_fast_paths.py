@@ -41,20 +41,27 @@ def compiler(monkeypatch):
     counter, compile_ = CompileCounter(), torch.compile
     torch.compiler.reset()
     monkeypatch.setattr(torch, "compile", lambda code, mode: compile_(code, backend=counter, fullgraph=True))
+    monkeypatch.setattr("pipeline_styldiff.pipeline.can_compile", lambda device: True)
     return counter
 
 
 @pytest.mark.parametrize("style", ["tiny_style", "paper_style"])
-def test_one_compilation_serves_every_size_and_timestep(style, compiler, request):
+def test_one_compilation_serves_every_size_and_timestep(style, compiler, request, caplog):
     plain, fast = (load(request.getfixturevalue(style), torch_dtype=torch.float32) for _ in range(2))
     fast.enable_compile()
     for size in [(320, 320), (20, 7), (363, 301)]:
         assert levels(fast(photo(size)).images[0], plain(photo(size)).images[0]) < 0.05
-    assert compiler.frame_count == 1
+    assert compiler.frame_count == 1 and "Not compiling" not in caplog.text
 
 
-def test_compiled_training_learns_the_same(compiler, paper_style, parts, tmp_path):
+def test_compiled_training_learns_the_same(compiler, paper_style, parts, tmp_path, monkeypatch, caplog):
+    def at_once(work, total, device, switch):
+        switch(True)
+        return work
+
+    monkeypatch.setattr("pipeline_styldiff.training.runner.compiling_if_it_pays", at_once)
     compiled = load(train(parts, tmp_path, "paper", compile=True))
+    assert "Not compiling" not in caplog.text
     assert compiler.frame_count and levels(compiled(photo()).images[0], load(paper_style)(photo()).images[0]) < 0.5
 
 

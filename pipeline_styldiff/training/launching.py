@@ -18,13 +18,17 @@ DTYPES = {"no": torch.float32, "fp16": torch.float16, "bf16": torch.bfloat16}
 def start_processes(name: str | None) -> PartialState:
     device = choose_device(name or ("cpu" if parse_flag_from_env("ACCELERATE_USE_CPU") else None), training=True)
     numbered = device.type != "cpu" and device.index is not None
-    if numbered and int(os.environ.get("WORLD_SIZE", "1")) > 1:
+    alone = int(os.environ.get("WORLD_SIZE", "1")) == 1
+    if numbered and not alone:
         raise ValueError(f"--device {name} is one GPU, and there are several processes. Use accelerate's --gpu_ids.")
     if numbered:
         torch.accelerator.set_device_index(device)
     # Or a second run in this process would be held to the first one's device and precision.
     AcceleratorState._reset_state(reset_partial_state=True)
-    with patch_environment(**{"ACCELERATE_TORCH_DEVICE": device} if numbered else {}):
+    environment = {"ACCELERATE_TORCH_DEVICE": str(device)} if numbered else {}
+    if alone:  # accelerate refuses a machine with several RTX 4000 cards without these, even to use one card
+        environment |= {"NCCL_P2P_DISABLE": "1", "NCCL_IB_DISABLE": "1"}
+    with patch_environment(**environment):
         return PartialState(cpu=device.type == "cpu")
 
 
