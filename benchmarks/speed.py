@@ -132,6 +132,8 @@ class Bench:
         time_paper(self.args.paper_side, self.styles[self.first].device)
 
     def compile(self) -> None:
+        if self.styles[self.first].device.type != "cuda":
+            return print("\nCompiling needs a CUDA GPU.")
         plain, fast = self.styles[self.first], load_pipeline(self.first, {})
         fast.enable_compile()
         photos = {name: photo for name, photo in self.photos.items() if name in ("512", "1080p")}
