@@ -8,12 +8,17 @@ from typing import Any
 
 from huggingface_hub import ModelCardData
 
-from .ownership import BLANK_SEAL, is_own_part, is_own_text, sealed, text_of
+from .ownership import BLANK_SEAL, SEAL, is_own_part, is_own_text, sealed, text_of
 from .results import is_own_picture
 
 CARD_NAME = "README.md"
 DEFAULT_LICENSE = "apache-2.0"
 UNSEALED_CARD = "With the `pipeline_styldiff` package, which runs none of the code in this repository:"  # up to 0.2.0
+# Such a card has no checksum, so added text shows only in its outline. A description is one line, with escapes.
+UNSEALED_OUTLINE = re.compile(
+    r"---\n(.+\n)+---\n\n# .*\n\n((\\.|[^\n\\.:!*#-])+\n\n)?An? (StyleDiffusion|arbitrary-style) .*\n\n(!\[.*\n\n)*"
+    r"## Use\n\n(With .*:\n\n```python\n[^`]*```\n\n){2}## Settings\n\n(\|.*\|\n)+"
+)
 SAMPLES_NAME = "card_samples.jpg"
 PAINTING_NAME = "card_painting.jpg"
 
@@ -27,7 +32,8 @@ def as_text(value: object) -> str:
 def is_own_file(folder: Path, path: Path) -> bool:
     """`is_own_part`, which also knows the card and its pictures."""
     if path.name == CARD_NAME:
-        return is_own_text(path, UNSEALED_CARD)
+        text = text_of(path)
+        return is_own_text(path, UNSEALED_CARD) and bool(SEAL.search(text) or UNSEALED_OUTLINE.fullmatch(text))
     if path.name in (SAMPLES_NAME, PAINTING_NAME):
         card = text_of(folder / CARD_NAME)
         return is_own_picture(path) or (UNSEALED_CARD in card and f"]({path.name})" in card)

@@ -10,7 +10,7 @@ import diffusers
 from diffusers import ModelMixin
 from safetensors.torch import save_file
 
-from .ownership import INDEX_NAME, is_own_part
+from .ownership import BLANK_SEAL, INDEX_NAME, is_own_part, sealed
 from .style import WEIGHTS_NAME, crc32
 from .writing import json_bytes, replacing_own, whole_files
 
@@ -23,7 +23,10 @@ def write_component(component: Any, folder: Path) -> None:
     config = {key: value for key, value in json.loads(component.to_json_string()).items() if not key.startswith("_")}
     if hasattr(component, "requested_dtype"):  # one of ours, whose loader checks it
         config["_weights_crc32"] = crc32(component.state_dict())
-    (folder / component.config_name).write_bytes(json_bytes(config | {"_class_name": type(component).__name__}))
+    else:  # its class does not tell it from one of the user's
+        config["_seal"] = BLANK_SEAL
+    text = json_bytes(config | {"_class_name": type(component).__name__}).decode()
+    (folder / component.config_name).write_bytes((sealed(text) if "_seal" in config else text).encode())
     if isinstance(component, ModelMixin):
         weights = {name: weight.contiguous() for name, weight in component.state_dict().items()}
         save_file(weights, folder / WEIGHTS_NAME, {"format": "pt"})

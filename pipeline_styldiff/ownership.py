@@ -45,5 +45,10 @@ def is_own_part(folder: Path, path: Path) -> bool:
     index = fields_of(folder / INDEX_NAME)
     if path.parent == folder:
         return path.name == INDEX_NAME and index.get("_class_name") in OWN_CLASSES
+    config = path if path.suffix == ".json" else path.with_name("config.json")
+    fields, text = fields_of(config), text_of(config)
+    if fields.get("_class_name") in OWN_CLASSES or (SEAL.search(text) and sealed(text) == text):
+        return True
+    # A damaged part, or one from a release with no seals. diffusers puts its version in whatever it saves.
     listed = index.get("_class_name") in OWN_CLASSES and index.get(path.parent.name) not in (None, [None, None])
-    return listed or fields_of(path.with_name("config.json")).get("_class_name") in OWN_CLASSES
+    return listed and (not fields or ("_class_name" in fields and "_diffusers_version" not in fields))

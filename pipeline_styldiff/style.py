@@ -1,5 +1,6 @@
 """What a style is: its settings, and the weights by which it differs from its base model."""
 
+import inspect
 import json
 import zlib
 from collections.abc import Mapping
@@ -37,6 +38,14 @@ def check_card_fields(card: Any) -> None:
         raise ValueError("its card is not a name, a description, a licence and training settings")
 
 
+def check_counts(cls: type, config: dict[str, Any]) -> None:
+    """A count that shapes no weight, such as that of attention's heads, would fail only in painting."""
+    for name, parameter in inspect.signature(cls).parameters.items():
+        value = config.get(name, parameter.default)
+        if type(parameter.default) is int and not (type(value) is int and value > 0):
+            raise ValueError(f"its {name} is not a whole number above 0")
+
+
 class StoredModel(ModelMixin, ConfigMixin):
     """A versioned component that is read from JSON and safetensors alone, in the precision it was saved in."""
 
@@ -69,6 +78,7 @@ class StoredModel(ModelMixin, ConfigMixin):
             if not all(weight.isfinite().all() for weight in weights.values()):
                 raise ValueError("its weights are not all finite")
             config["format_version"] = FORMAT_VERSION  # a setting that an older format lacks has its default
+            check_counts(cls, config)
             model = cls.assemble({key: value for key, value in config.items() if not key.startswith("_")}, weights)
         model.requested_dtype = torch_dtype
         return model.eval().requires_grad_(False)

@@ -71,6 +71,13 @@ def check_free(path: Path, guard: Guard) -> None:
         guard(path)
 
 
+def check_subfolder(path: Path) -> None:
+    """A link may lead to another style's files, or to another disk, which no file can be moved to whole."""
+    if path.is_symlink() or (path.exists() and not path.is_dir()):
+        kind = "link" if path.is_symlink() else "file"
+        raise NotADirectoryError(f"{path} is a {kind}, where a folder is needed. Move it, or choose another place.")
+
+
 def replacing(overwrite: bool) -> Guard:
     """For the one file that the user named."""
 
@@ -127,8 +134,7 @@ def moves_into(staged: Path, folder: Path, guard: Guard) -> Iterator[tuple[Path,
     for entry in sorted(staged.iterdir()):
         target = folder / entry.name
         if entry.is_dir() and os.path.lexists(target):
-            if not target.is_dir():
-                raise NotADirectoryError(f"{target} is a file, where a folder is needed. Move it, or choose another.")
+            check_subfolder(target)
             yield from moves_into(entry, target, guard)
         elif not (target.is_file() and filecmp.cmp(entry, target, shallow=False)):
             check_free(target, guard)

@@ -37,6 +37,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     options = vars(build_parser().parse_args(argv))
     with forgiving_output(), on_stop_signals(interrupt), warnings.catch_warnings():
         warnings.filterwarnings("ignore", module="PIL")  # of odd metadata, which is not used
+        warnings.filterwarnings("ignore", "Initializing zero-element")  # of damaged settings, which get their own line
         try:
             return options.pop("command")(options) or 0
         except KeyboardInterrupt as stop:

@@ -1,6 +1,7 @@
 """Output that cannot make a command fail."""
 
 import contextlib
+import io
 import os
 import sys
 from collections.abc import Iterator
@@ -29,7 +30,10 @@ class Forgiving:
 
 @contextlib.contextmanager
 def forgiving_output() -> Iterator[None]:
-    output: Any = Forgiving(sys.stdout)
-    errors: Any = Forgiving(sys.stderr)
+    output: Any = Forgiving(sys.stdout or io.StringIO())  # a stream that was closed from the start is None
+    errors: Any = Forgiving(sys.stderr or io.StringIO())
     with contextlib.redirect_stdout(output), contextlib.redirect_stderr(errors):
-        yield
+        try:
+            yield
+        finally:
+            errors.write("")  # libraries' loggers hold the real stream, and may have left text in it

@@ -11,7 +11,7 @@ import torch
 
 from ..checks import explained
 from ..ownership import INDEX_NAME, fields_of
-from ..writing import check_free, json_bytes, replacing_own, whole_files
+from ..writing import check_free, check_subfolder, json_bytes, replacing_own, whole_files
 from .presets import Run
 
 CHECKPOINT_FORMAT = 2  # it also rises when a preset changes
@@ -40,10 +40,11 @@ def checkpoints_in(folder: Path) -> list[Path]:
 only_own = replacing_own(lambda file: is_own(file.parent), overwrite=True)
 
 
-def check_room_for_checkpoints(folder: Path) -> None:
-    for path in named_like_checkpoints(folder):
-        if not path.is_dir():
-            raise NotADirectoryError(f"{path} is a file, where a checkpoint may go. Choose another --output_dir.")
+def check_room_for_checkpoints(run: Run) -> None:
+    resumed = find_checkpoint(run)
+    for path in named_like_checkpoints(run.output_dir):
+        if not (resumed and is_own(path) and step_of(path) <= read_run(resumed)[1]):  # those are only read
+            check_subfolder(path)
         for name in (STATE_NAME, RUN_NAME):
             check_free(path / name, only_own)
 
@@ -57,14 +58,22 @@ def discard(checkpoint: Path) -> None:
             checkpoint.rmdir()
 
 
+def write_state(state: dict[str, Any], path: Path) -> None:
+    """torch drops a full disk's error if given a path, and raises its own on top of it if given a file."""
+    with path.open("wb") as file:
+        try:
+            torch.save(state, file)
+        except RuntimeError as error:
+            raise (error.__context__ if isinstance(error.__context__, OSError) else error) from None
+
+
 def save_checkpoint(folder: Path, step: int, identity: dict[str, Any], state: dict[str, Any]) -> None:
     name, run = f"checkpoint-{step}", {"format_version": CHECKPOINT_FORMAT, "step": step, "identity": identity}
     try:
         # Under the name of the final save, which so clears up after a run that was killed here.
         with whole_files(folder / INDEX_NAME, only_own) as staged:
             (staged / name).mkdir()
-            with (staged / name / STATE_NAME).open("wb") as file:  # given a path, torch hides a full disk's error
-                torch.save(state, file)
+            write_state(state, staged / name / STATE_NAME)
             (staged / name / RUN_NAME).write_bytes(json_bytes(run))
     except OSError as error:
         raise OSError(f"{error} Earlier checkpoints are whole: mend the cause, and resume.") from error

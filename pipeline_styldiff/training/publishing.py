@@ -8,7 +8,7 @@ from ..cards import CARD_NAME, DEFAULT_LICENSE, PAINTING_NAME, SAMPLES_NAME, fro
 from ..folders import saved_names
 from ..ownership import INDEX_NAME
 from ..pushing import open_repository
-from ..writing import check_free, replacing_own
+from ..writing import check_free, check_subfolder, replacing_own
 from .checkpoints import check_room_for_checkpoints, checkpoints_in
 from .method import Method
 from .presets import Run
@@ -21,7 +21,7 @@ def check_output(run: Run) -> None:
         raise NotADirectoryError(f"{folder} is a file. --output_dir must be a folder.")
     if not run.push_to_hub and (run.hub_model_id or run.hub_private_repo or run.hub_token):
         raise ValueError("--hub_model_id, --hub_private_repo and --hub_token apply only with --push_to_hub.")
-    check_room_for_checkpoints(folder)
+    check_room_for_checkpoints(run)
     if run.overwrite:
         return
     if is_own_file(folder, folder / INDEX_NAME):
@@ -51,8 +51,8 @@ def check_room(run: Run, method: Method) -> None:
     folder = run.output_dir
     guard = replacing_own(lambda path: is_own_file(folder, path), run.overwrite or bool(run.resume_from_checkpoint))
     for path in (folder / name for name in result_names(run, method)):
-        if os.path.lexists(path.parent) and not path.parent.is_dir():
-            raise NotADirectoryError(f"{path.parent} is a file, where a folder goes. Choose another --output_dir.")
+        if path.parent != folder:
+            check_subfolder(path.parent)
         check_free(path, guard)
 
 
