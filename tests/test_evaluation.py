@@ -13,7 +13,17 @@ from pipeline_styldiff.evaluation.report import square
 from pipeline_styldiff.pixels import to_tensor
 from pipeline_styldiff.training.features import IMAGENET, Vgg, standardised
 
-MEASURES = ["structure", "likeness", "brushwork", "ghost", "ssim", "clip_score", "style_loss", "content_loss"]
+MEASURES = [
+    "structure",
+    "subject",
+    "likeness",
+    "brushwork",
+    "ghost",
+    "ssim",
+    "clip_score",
+    "style_loss",
+    "content_loss",
+]
 
 
 def options(parts, output):
@@ -21,6 +31,8 @@ def options(parts, output):
         "--clip",
         parts / "clip",
         "--dino",
+        parts / "dino",
+        "--subject_judge",
         parts / "dino",
         "--judge",
         parts / "vit",
@@ -45,13 +57,14 @@ def test_the_photo_and_the_painting_are_the_two_ends_of_each_measure(parts, tmp_
     sources = ["--paintings", tmp_path / "paintings", "--results", tmp_path / "results"]
     assert cli("evaluate", *sources, *options(parts, tmp_path / "report"), "--measures", *MEASURES) == 0
     kept, pasted = report(tmp_path / "report")["paintings"].values()
-    assert [kept[name] for name in ("structure", "ssim", "brushwork", "ghost", "content_loss")] == pytest.approx(
-        [1, 1, 0, 0, 0], abs=1e-3
-    )
+    assert [
+        kept[name] for name in ("structure", "subject", "ssim", "brushwork", "ghost", "content_loss")
+    ] == pytest.approx([1, 1, 1, 0, 0, 0], abs=1e-3)
     assert [pasted[name] for name in ("likeness", "clip_score", "brushwork", "style_loss")] == pytest.approx(
         [1, 1, 1, 0], abs=1e-3
     )
     assert pasted["ghost"] > 0.9 and pasted["structure"] < 0.2 and pasted["content_loss"] > 0 and kept["style_loss"] > 0
+    assert pasted["subject"] < 0.9
     assert "vgg.pth" in (tmp_path / "report" / "table.md").read_text()
     assert Image.open(tmp_path / "report" / "sheet.jpg").height > 512
 
@@ -85,6 +98,7 @@ def test_a_missing_network_is_reported_and_never_swapped(parts, tmp_path, refuse
     ]
     assert "Cannot load VGG-19" in refused(*command, "--vgg", tmp_path / "none.pth", "--measures", "style_loss")
     assert "not a CLIP model" in refused(*command, "--clip", parts / "dino")
+    assert "not a DINOv2 model" in refused(*command, "--subject_judge", parts / "clip", "--measures", "subject")
     assert cli(*command, "--vgg", tmp_path / "none.pth") == 0
     assert set(report(tmp_path)["not_measured"]) == {"style_loss", "content_loss", "lpips"}
     assert (
@@ -101,7 +115,7 @@ def test_the_projects_measures_agree_with_the_yardstick(starry, tmp_path):
     painting = shutil.copy(PAINTING, tmp_path)
     wanted = json.loads(python(yardstick, painting, tmp_path / "photos", tmp_path / "results").stdout)
     sources = ["--paintings", painting, "--photos", tmp_path / "photos", "--results", tmp_path / "results"]
-    assert cli("evaluate", *sources, "--output_dir", tmp_path, "--measures", *MEASURES[:4]) == 0
+    assert cli("evaluate", *sources, "--output_dir", tmp_path, "--measures", *MEASURES[:5]) == 0
     assert report(tmp_path)["paintings"]["starry_night"] == pytest.approx(wanted, abs=0.002)
 
 

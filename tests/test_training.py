@@ -1,6 +1,5 @@
 import errno
 import json
-import os
 import shutil
 import signal
 import subprocess
@@ -123,8 +122,9 @@ def test_bad_input_is_named_before_any_work(changes, cause, parts, tmp_path, ref
 def test_nothing_is_overwritten_unasked(parts, tiny_style, tmp_path, refused):
     assert "already holds a style" in refused("train", *train_options(parts, tiny_style))
     (tmp_path / "README.md").write_text("mine")
-    assert "README.md would be overwritten" in refused("train", *train_options(parts, tmp_path))
+    assert "README.md is where the model card goes" in refused("train", *train_options(parts, tmp_path))
     assert same_weights(train(parts, tmp_path, overwrite=True), tiny_style)
+    assert (tmp_path / "README.md").read_text() == "mine"
 
 
 def test_a_nan_stops_the_run_and_saves_nothing(parts, tmp_path, refused):
@@ -167,10 +167,10 @@ def test_a_broken_run_resumes_to_the_same_pixels(preset, number, parts, tmp_path
 def test_a_full_disk_leaves_the_last_checkpoint_whole(parts, tiny_style, tmp_path, refused, monkeypatch):
     save = torch.save
 
-    def filling(state, path):
-        save(state, path)
+    def filling(state, file):
+        save(state, file)
         if checkpoints_in(tmp_path):
-            os.truncate(path, 100)
+            file.truncate(100)
             raise OSError(errno.ENOSPC, "No space left on device")
 
     with monkeypatch.context() as patch:
