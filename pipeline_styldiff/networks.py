@@ -48,7 +48,9 @@ class Network(nn.Module):
             x = x.clone(memory_format=torch.contiguous_format)  # a tile's strides would be one more thing to guard
             torch._dynamo.maybe_mark_dynamic(x, () if training else (0, 2, 3))
             try:
-                return fast(network, x, t).clone()  # the next replay writes over a graph's result
+                # Left for later, the backward pass would be compiled where nothing catches its failure.
+                with torch._functorch.config.patch(force_non_lazy_backward_lowering=True):
+                    return fast(network, x, t).clone()  # the next replay writes over a graph's result
             except Exception as error:  # one that is not the compiler's comes again
                 say_not_compiling(first_line(error))
             return network.uncompiled().evaluate(x, t)

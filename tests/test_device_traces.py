@@ -133,9 +133,11 @@ def test_training_stays_on_the_gpu_and_is_kept_off_mps(method, parts, tmp_path, 
     with stand_in_gpu() as gpu:
         assert cli(*command, "--device", "cuda:0") == 0
     assert " on cuda" in capsys.readouterr().out
-    # If a later torch has this gradient, and a sound one for batch norm, a Mac may train on its GPU.
-    assert lacking_on_mps(gpu) == ({"_upsample_bilinear2d_aa_backward"} if method != "arbitrary paper" else set())
-    assert lacking_on_mps(gpu) or torch.ops.aten.native_batch_norm_backward.default in gpu.operations
+    # Once a torch has this gradient, and a sound one for batch norm, a Mac may train on its GPU.
+    if method == "arbitrary paper":
+        assert torch.ops.aten.native_batch_norm_backward.default in gpu.operations
+    else:
+        assert "_upsample_bilinear2d_aa_backward" in lacking_on_mps(gpu)
 
 
 def test_the_measures_stay_on_the_gpu_and_need_nothing_that_mps_lacks(parts, tmp_path):

@@ -3,14 +3,17 @@
 import pytest
 import torch
 from conftest import levels, load, photo, train
+from functorch.compile import nop
 from hypothesis import given
 from hypothesis import strategies as st
 from torch import nn
+from torch._dynamo.backends.common import aot_autograd
 from torch._dynamo.testing import CompileCounter
 from torch.nn import functional as F
 
 from pipeline_styldiff.enlarging import doubled, halved
 from pipeline_styldiff.layers import DoublingConv, LowRankConv
+from pipeline_styldiff.networks import Network
 from pipeline_styldiff.training.wrapping import wrap_around
 
 sides = st.integers(1, 9)
@@ -63,6 +66,21 @@ def test_compiled_training_learns_the_same(compiler, paper_style, parts, tmp_pat
     compiled = load(train(parts, tmp_path, "paper", compile=True))
     assert "Not compiling" not in caplog.text
     assert compiler.frame_count and levels(compiled(photo()).images[0], load(paper_style)(photo()).images[0]) < 0.5
+
+
+def test_a_backward_pass_that_does_not_compile_runs_plainly(monkeypatch, caplog):
+    class Sine(Network):
+        def evaluate(self, x, t):
+            return x.sin()
+
+    def fail(*_):
+        raise RuntimeError("no kernel for the gradient")
+
+    backend, compile_ = aot_autograd(fw_compiler=nop, bw_compiler=fail), torch.compile
+    monkeypatch.setattr(torch, "compile", lambda code, mode: compile_(code, backend=backend))
+    network, x = Sine().compiled(training=True), torch.zeros(1, 3, 2, 2, requires_grad=True)
+    network.call(network, x, None).sum().backward()
+    assert x.grad.eq(1).all() and "Not compiling" in caplog.text
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
