@@ -35,14 +35,17 @@ def download_folder(repo_id: str, *, largest: int | None = None, **hub: Any) -> 
     """A repository's data files, if together they have at most `largest` bytes."""
     if not HUB_ID.fullmatch(repo_id):
         raise ValueError(f"{repo_id!r} is not a Hub id. One looks like user/style.")
-    with asking_hub(
-        f"{repo_id} is no folder here, and cannot be fetched from the Hub", "Check the name and the network."
-    ):
-        if largest is not None:
+    failure = f"{repo_id} is no folder here, and cannot be fetched from the Hub", "Check the name and the network."
+    if largest is not None:
+        with asking_hub(*failure):
             files = snapshot_download(repo_id, allow_patterns=DATA_FILES, dry_run=True, **hub)
-            if sum(file.file_size or 0 for file in files) > largest:
-                raise ValueError(f"it is larger than {largest // 10**6} MB")
-        return Path(snapshot_download(repo_id, allow_patterns=DATA_FILES, **hub))
+        if sum(file.file_size or 0 for file in files) > largest:
+            raise OSError(f"{repo_id} is larger than {largest // 10**6} MB. Choose a smaller style.")
+    with asking_hub(*failure):
+        folder = Path(snapshot_download(repo_id, allow_patterns=DATA_FILES, **hub))
+    if not (folder / INDEX_NAME).is_file():
+        raise FileNotFoundError(f"{repo_id} is on the Hub, but holds no style: it has no {INDEX_NAME}. Check the name.")
+    return folder
 
 
 def read_index(folder: Path) -> dict[str, Any]:

@@ -144,6 +144,7 @@ class PackagedMixin(SavingMixin):
         """
         parts, config = self._parts(include_base), self._config()
         painting = None if painting is None else self._open(painting)
+        license = (license or "").strip().lower()
         card = (config.get("card") or {}) | ({"license": license} if license else {})
         names = saved_names([name for name, part in parts.items() if part is not None])
         repository = open_repository(
@@ -154,6 +155,7 @@ class PackagedMixin(SavingMixin):
             token=token,
             overwrite=overwrite or create_pr,
         )
+        repository.check_room()
         if repository.chosen_license and not license and card.get("license") in (None, DEFAULT_LICENSE):
             license = repository.chosen_license
         if license:

@@ -4,8 +4,8 @@ import shlex
 
 import pytest
 from conftest import cli, levels, load, photo, python, tiny_unet, train, train_options
-from hub_stand_in import READ_TOKEN, TOKEN
-from huggingface_hub import ModelCard
+from hub_stand_in import BAD_LICENSE, BAD_TOKEN, FINE_TOKEN, NO_WRITING, OTHERS_TOKEN, READ_TOKEN, STORAGE_FULL, TOKEN
+from huggingface_hub import ModelCard, constants
 from markdown_it import MarkdownIt
 from PIL import Image
 from test_folders import stock_results
@@ -22,7 +22,8 @@ def test_train_push_and_load_by_both_routes(hub, on_hub, parts, tmp_path, monkey
     trained = load(train(parts, tmp_path / "secret-folder", **on_hub, checkpointing_steps=2, hub_token=TOKEN))
     files = hub.files("user/style")
     assert sorted(files) == [
-        *("README.md", "card_samples.jpg", "model_index.json", "pipeline.py", "scheduler/scheduler_config.json"),
+        *(".gitattributes", "README.md", "card_samples.jpg", "model_index.json", "pipeline.py"),
+        "scheduler/scheduler_config.json",
         *("style/adapter.py", "style/config.json", "style/diffusion_pytorch_model.safetensors"),
     ]
     for secret in (TOKEN, "secret-folder", str(parts), str(tmp_path), "painting.png"):
@@ -44,17 +45,14 @@ def test_train_push_and_load_by_both_routes(hub, on_hub, parts, tmp_path, monkey
 
     hub.server.shutdown(), hub.server.server_close()
     assert load("user/style", local_files_only=True).style.digest() == trained.style.digest()
-    python(
-        "-c",
-        "import pipeline_styldiff as p; p.StyleDiffusionPipeline.from_pretrained('user/style')",
-        env={"HF_HUB_OFFLINE": "1"},
-    )
+    monkeypatch.setattr(constants, "HF_HUB_OFFLINE", True)
+    assert load("user/style").style.digest() == trained.style.digest()
 
 
 def test_names_stay_text_and_the_painting_comes_only_on_request(hub, on_hub, parts, tmp_path):
     photo().save(tmp_path / "painting.jpg", comment="my-home", exif=b"Exif\0\0my-home")
     name, description = "a: [b](c) <img src=x> *d* #", "---\nlicense: mit\n---\n![x](y) `z` | &amp;"
-    options = {"name": name, "description": description, "license": "x: y", "style": tmp_path / "painting.jpg"}
+    options = {"name": name, "description": description, "license": "CC-BY-4.0", "style": tmp_path / "painting.jpg"}
     folder = train(
         parts,
         tmp_path / "style",
@@ -70,7 +68,7 @@ def test_names_stay_text_and_the_painting_comes_only_on_request(hub, on_hub, par
         [("text", name)],
         [("text", " ".join(description.split()))],
     ]
-    assert card.data.license == "x: y"
+    assert card.data.license == "cc-by-4.0"
     assert (
         Image.open(io.BytesIO(files["card_painting.jpg"])).format == "JPEG"
         and b"my-home" not in files["card_painting.jpg"]
@@ -87,25 +85,39 @@ def test_private_repositories_revisions_and_caches(hub, tiny_style, other_style,
         second.push_to_hub("user/mine", include_base=True)
     second.save_pretrained(tmp_path / "mine", push_to_hub=True, include_base=True, overwrite=True)
     with pytest.raises(OSError, match="cannot be fetched"):
-        load("user/mine", token=READ_TOKEN)
-    assert load("user/mine", revision=commit, cache_dir=tmp_path / "cache").style.digest() == first.style.digest()
+        load("user/mine", token=OTHERS_TOKEN)
+    earlier = load("user/mine", revision=commit, cache_dir=tmp_path / "cache", token=READ_TOKEN)
+    assert earlier.style.digest() == first.style.digest()
     assert (tmp_path / "cache" / "models--user--mine").is_dir()
     first.load_style("user/mine")
     assert first.style.digest() == second.style.digest()
 
 
 @pytest.mark.parametrize(
-    ("changes", "cause"),
+    ("changes", "reason", "advice"),
     [
-        ({"hub_token": "hf_wrong"}, "Cannot push to user/style"),
-        ({"hub_token": READ_TOKEN}, "Cannot push to user/style"),
-        ({"hub_model_id": "a/b/c"}, "Cannot push to a/b/c"),
-        ({"hub_model_id": "maker/base", "hub_private_repo": True}, "exists and is public"),
+        ({"license": "CC BY 4.0"}, BAD_LICENSE, "--license"),
+        ({"license": "x: y"}, BAD_LICENSE, "--license"),
+        ({"hub_token": "hf_wrong"}, BAD_TOKEN, "hf auth login"),
+        ({"hub_token": READ_TOKEN}, 'create a model under the namespace "user"', "write access"),
+        ({"hub_token": READ_TOKEN, "hub_model_id": "user/public"}, NO_WRITING, "write access"),
+        ({"hub_token": FINE_TOKEN}, 'create a model under the namespace "user"', "write access"),
+        ({"hub_model_id": "storage/style"}, 'create a model under the namespace "storage"', "Check the name"),
+        ({"hub_model_id": "maker/base"}, NO_WRITING, "Check the name"),
+        ({"hub_model_id": "a/b/c"}, "Repo id must be", "user/style"),
+        ({"hub_model_id": "user/public", "hub_private_repo": True}, "exists and is public", "Make it private"),
+        ({"hub_model_id": "user/full"}, STORAGE_FULL, "Free some storage"),
+        ({"hub_model_id": "user/code", "overwrite": True}, "already holds pipeline.py", "another name"),
     ],
+    ids=lambda value: "-".join(map(str, value.values())) if isinstance(value, dict) else "",
 )
-def test_the_hub_is_checked_before_training(changes, cause, on_hub, parts, tmp_path, refused):
-    assert cause in refused("train", *train_options(parts, tmp_path / "style", **on_hub | changes))
-    assert not (tmp_path / "style").exists()
+def test_the_hub_is_checked_before_training(changes, reason, advice, hub, on_hub, parts, tmp_path, refused):
+    hub.commit("user/public", {}), hub.commit("user/full", {}, private=True)
+    hub.commit("user/code", {"pipeline.py": b"print('mine')"})
+    hub.storage_full, before = True, repr(hub.repos)
+    line = refused("train", *train_options(parts, tmp_path / "style", **on_hub | changes))
+    assert reason in line and advice in line.partition(reason)[2]
+    assert not (tmp_path / "style").exists() and repr(hub.repos) == before
 
 
 def test_a_local_base_leaves_only_on_request(hub, parts, tiny_style, tmp_path, refused):
@@ -119,12 +131,12 @@ def test_a_local_base_leaves_only_on_request(hub, parts, tiny_style, tmp_path, r
 
 
 def test_a_failed_upload_prints_a_command_that_retries_it(hub, on_hub, parts, tmp_path, refused):
-    hub.refuse_commits = True
+    hub.fail("/commit/", 400, STORAGE_FULL)
     line = refused(
         "train", *train_options(parts, tmp_path / "it's $here", **on_hub, hub_private_repo=True, hub_token=TOKEN)
     )
-    assert TOKEN not in line
-    hub.refuse_commits = False
+    assert TOKEN not in line and f"({STORAGE_FULL}). Free some storage" in line
+    hub.before.clear()
     assert cli(*shlex.split(line.partition("To try again: ")[2])[1:]) == 0
     assert load("user/style").style.digest() == load(tmp_path / "it's $here").style.digest()
 
