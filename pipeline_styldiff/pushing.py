@@ -20,10 +20,8 @@ BASE_FILES = ["unet/config.json", f"unet/{WEIGHTS_NAME}"]
 OPTIONAL_FILES = [*BASE_FILES, PAINTING_NAME, SAMPLES_NAME]
 # As the Hub's page for a new repository makes it.
 BLANK_CARD = re.compile(rb"\s*(?:---\s+license: ([\w.+-]+)\s+---\s*)?")
-UNSEALED_LAYOUT = re.compile(  # such a card has no checksum, so only its layout shows what the user added
-    r"---\n(?:(?:base_model\w*|library_name|license|pipeline_tag): .*\n)+tags:\n- style-transfer\n- styldiff\n---\n\n"
-    r"# .*\n\n(?:.+\n\n)?(?:A StyleDiffusion style|An arbitrary-style transformer): .*\n\n"
-    r"(?:!\[.*\]\(card_\w+\.jpg\)\n\n)*## Use\n\n(?:With .*:\n\n```python\n[^`]*```\n\n){2}## Settings\n\n(?:\|.*\n)+"
+UNSEALED_METADATA = re.compile(  # such a card has no checksum, and the Hub's page invites people to add to this part
+    r"---\n((base_model\w*|library_name|license|pipeline_tag): .*\n)+tags:\n- style-transfer\n- styldiff\n---\n"
 )
 
 
@@ -83,7 +81,7 @@ def check_card(api: HfApi, repo_id: str, front_matter: str) -> None:
 
 def own_files_in(folder: Path, names: set[str]) -> set[str]:
     own, card = {name for name in names if is_own_file(folder, folder / name)}, text_of(folder / CARD_NAME)
-    return own - {CARD_NAME} if UNSEALED_CARD in card and not UNSEALED_LAYOUT.fullmatch(card) else own
+    return own - {CARD_NAME} if UNSEALED_CARD in card and not UNSEALED_METADATA.match(card) else own
 
 
 def open_repository(
