@@ -5,6 +5,7 @@ import logging
 import statistics
 import time
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from typing import ParamSpec, TypeVar
 
 import torch
@@ -21,6 +22,14 @@ TOO_SHORT = "the job is too short to gain by it"
 
 def say_not_compiling(reason: str) -> None:
     logging.getLogger(__name__).warning("Not compiling: %s.", reason.rstrip("."))
+
+
+def backward_compiled_too() -> AbstractContextManager[None]:
+    """Left for later, a backward pass is compiled where nothing catches its failure. torch 2.9 has no such switch."""
+    from torch._functorch import config
+
+    switch = "force_non_lazy_backward_lowering"
+    return config.patch({switch: True} if hasattr(config, switch) else {})
 
 
 @functools.cache

@@ -15,7 +15,7 @@ from torch.nn.utils.fusion import fuse_conv_bn_eval
 
 from .adm import Weights, check_shapes
 from .checks import first_line
-from .compiling import say_not_compiling
+from .compiling import backward_compiled_too, say_not_compiling
 from .ddim import Denoiser, implied_noise
 from .layers import DoublingConv, LowRankConv
 from .pixels import NOTCH, filtered
@@ -48,8 +48,7 @@ class Network(nn.Module):
             x = x.clone(memory_format=torch.contiguous_format)  # a tile's strides would be one more thing to guard
             torch._dynamo.maybe_mark_dynamic(x, () if training else (0, 2, 3))
             try:
-                # Left for later, the backward pass would be compiled where nothing catches its failure.
-                with torch._functorch.config.patch(force_non_lazy_backward_lowering=True):
+                with backward_compiled_too():
                     return fast(network, x, t).clone()  # the next replay writes over a graph's result
             except Exception as error:  # one that is not the compiler's comes again
                 say_not_compiling(first_line(error))

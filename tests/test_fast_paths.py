@@ -68,6 +68,9 @@ def test_compiled_training_learns_the_same(compiler, paper_style, parts, tmp_pat
     assert compiler.frame_count and levels(compiled(photo()).images[0], load(paper_style)(photo()).images[0]) < 0.5
 
 
+@pytest.mark.skipif(
+    not hasattr(torch._functorch.config, "force_non_lazy_backward_lowering"), reason="needs a later torch than 2.9"
+)
 def test_a_backward_pass_that_does_not_compile_runs_plainly(monkeypatch, caplog):
     class Sine(Network):
         def evaluate(self, x, t):
@@ -80,7 +83,7 @@ def test_a_backward_pass_that_does_not_compile_runs_plainly(monkeypatch, caplog)
     monkeypatch.setattr(torch, "compile", lambda code, mode: compile_(code, backend=backend))
     network, x = Sine().compiled(training=True), torch.zeros(1, 3, 2, 2, requires_grad=True)
     network.call(network, x, None).sum().backward()
-    assert x.grad.eq(1).all() and "Not compiling" in caplog.text
+    assert x.grad.eq(1).all() and "Not compiling" in caplog.text and "does not exist" not in caplog.text
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
