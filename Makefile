@@ -23,7 +23,7 @@ demo: $(READY)
 	@echo "  $(BIN)/styldiff train --style painting.jpg --output_dir outputs/my-style"
 
 test: $(READY)
-	$(BIN)/pytest
+	OMP_NUM_THREADS=1 $(BIN)/pytest --disable-plugin-autoload -p xdist --numprocesses 2 --dist loadfile --no-loadscope-reorder
 
 # Rewrites the command reference from each command's --help.
 docs: $(READY)

@@ -9,7 +9,7 @@ EXTRAS = {
     "evaluate": ["scikit-image>=0.25"],
 }
 ALL = [requirement for requirements in EXTRAS.values() for requirement in requirements]
-TOOLS = ["hypothesis", "markdown-it-py", "mypy", "playwright", "pytest", "ruff", "tensorboard"]
+TOOLS = ["hypothesis", "markdown-it-py", "mypy", "playwright", "pytest", "pytest-xdist", "ruff", "tensorboard"]
 
 setup(
     name="pipeline_styldiff",

@@ -9,9 +9,10 @@ from PIL import Image
 from timing import seconds_of
 
 from pipeline_styldiff import Style, StyleDiffusionPipeline
-from pipeline_styldiff.adm import ADM_SETTINGS
-from pipeline_styldiff.stages import Steps
-from pipeline_styldiff.style import crc32
+from pipeline_styldiff.calling.preparing import first_painter
+from pipeline_styldiff.diffusion.ddim import timestep_grid
+from pipeline_styldiff.models.adm import ADM_SETTINGS
+from pipeline_styldiff.models.weights import crc32
 
 STEPS = {"t_trans": 301, "num_inversion_steps": 40, "num_inference_steps": 6}
 
@@ -31,8 +32,11 @@ def time_paper(side: int, device: torch.device) -> None:
     style = Style.assemble(config | {"t_remov": 0, "num_removal_steps": 2}, no_change)
     pipe = StyleDiffusionPipeline(style, DDIMScheduler(), unet).to(device)
     pipe.set_progress_bar_config(disable=True)
-    photo, steps = Image.new("RGB", (side, side)), Steps.of(style.config)
-    timesteps, x = [*steps.rising[:-1], *steps.falling], torch.randn(1, 3, side, side, device=device)
+    photo, rising = Image.new("RGB", (side, side)), timestep_grid(STEPS["t_trans"], STEPS["num_inversion_steps"])
+    timesteps, x = (
+        [*rising[:-1], *first_painter(pipe, {}).timesteps()[:-1]],
+        torch.randn(1, 3, side, side, device=device),
+    )
 
     pipe(photo, num_inversion_steps=2, num_inference_steps=1)
     unet(x, 0)

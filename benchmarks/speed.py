@@ -24,9 +24,10 @@ from timing import Work, cold, print_table, seconds_of, taking_turns
 
 from pipeline_styldiff import paint_frames
 from pipeline_styldiff.bundled import PAINTING
+from pipeline_styldiff.calling.preparing import accepts, painting_after
 from pipeline_styldiff.cli.common import load_pipeline
-from pipeline_styldiff.controls import WORKING_SIDE
-from pipeline_styldiff.extractors import named_extractor
+from pipeline_styldiff.imaging.controls import WORKING_SIDE
+from pipeline_styldiff.training.extractors import named_extractor
 
 PHOTO = Path(__file__).parents[1] / "examples" / "photos" / "golden_temple.jpg"
 SIZES = {"128": (128, 128), "512": (512, 512), "1080p": (1920, 1080), "4K": (3840, 2160), "24MP": (6000, 4000)}
@@ -47,14 +48,13 @@ class Bench:
         for name, photo in self.photos.items():
             photo.save(folder / f"{name}.jpg", quality=92)
         self.pipes = {source: load_pipeline(source, {}) for source in args.styles}
-        self.styles = {source: pipe for source, pipe in self.pipes.items() if hasattr(pipe, "style")}
+        self.styles = {source: pipe for source, pipe in self.pipes.items() if not accepts(pipe, "style_image")}
         self.first = next(iter(self.styles))
 
     def features(self, photo: Image.Image) -> dict[str, Work]:
         works: dict[str, Work] = {}
         for source, pipe in self.pipes.items():
-            painting = {} if source in self.styles else {"style_image": pipe.encode_style(PAINTING)}
-            works[Path(source).name] = partial(pipe, photo, **painting)
+            works[Path(source).name] = partial(pipe, photo, **painting_after(pipe, PAINTING))
         pipe, mask = self.styles[self.first], Image.linear_gradient("L").resize(photo.size)
         works["strength, colour and mask"] = partial(pipe, photo, strength=0.7, preserve_color=True, mask_image=mask)
         works["blend of two"] = partial(pipe, photo, styles=[pipe.style] * 2)

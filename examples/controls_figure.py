@@ -8,7 +8,7 @@ import torch
 from PIL import Image, ImageFilter, ImageOps
 
 from pipeline_styldiff import StyleDiffusionPipeline
-from pipeline_styldiff.sheets import contact_sheet
+from pipeline_styldiff.imaging.sheets import contact_sheet
 
 other_style, figure = sys.argv[1:]
 pipe = StyleDiffusionPipeline.from_pretrained("starry")

@@ -6,7 +6,7 @@ from pathlib import Path
 from PIL import Image, ImageOps
 
 from pipeline_styldiff import StyleDiffusionPipeline
-from pipeline_styldiff.sheets import contact_sheet
+from pipeline_styldiff.imaging.sheets import contact_sheet
 
 NAMES = ("chenonceau", "astronaut", "lemur", "liberty")
 figure, *styles = sys.argv[1:]

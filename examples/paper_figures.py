@@ -15,9 +15,9 @@ from PIL import Image, ImageOps
 
 from pipeline_styldiff import StyleDiffusionPipeline
 from pipeline_styldiff.cli import main
-from pipeline_styldiff.devices import choose_device
-from pipeline_styldiff.images import load_picture
-from pipeline_styldiff.sheets import contact_sheet
+from pipeline_styldiff.files.reading import load_picture
+from pipeline_styldiff.imaging.sheets import contact_sheet
+from pipeline_styldiff.machine.devices import choose_device
 
 painting_file, photo_file, output_dir, side, *shared_options = sys.argv[1:]
 painting, photo = (ImageOps.fit(load_picture(file), (int(side),) * 2) for file in (painting_file, photo_file))

@@ -4,26 +4,26 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from .arbitrary.pretrained import ArbitraryStylePipeline
-    from .pretrained import StyleDiffusionPipeline
-    from .realtime.export import export_onnx as export_onnx
-    from .realtime.scene import paint_frames
-    from .realtime.video import paint_video as paint_video
-    from .sources import load_adm
-    from .style import Style
+    from .arbitrary import ArbitraryStylePipeline
+    from .export import export_onnx as export_onnx
+    from .pipeline import StyleDiffusionPipeline
+    from .storage.base_lookup import load_adm
+    from .storage.style import Style
+    from .video.repainting import paint_video as paint_video
+    from .video.scene import paint_frames
 
 # Not the two names that need an extra, or `import *` would need it too.
 __all__ = ["ArbitraryStylePipeline", "Style", "StyleDiffusionPipeline", "load_adm", "paint_frames"]
 __version__ = "0.2.0"
 
 _MODULES = {
-    "ArbitraryStylePipeline": "arbitrary.pretrained",
-    "Style": "style",
-    "StyleDiffusionPipeline": "pretrained",
-    "export_onnx": "realtime.export",
-    "load_adm": "sources",
-    "paint_frames": "realtime.scene",
-    "paint_video": "realtime.video",
+    "ArbitraryStylePipeline": "arbitrary",
+    "Style": "storage.style",
+    "StyleDiffusionPipeline": "pipeline",
+    "export_onnx": "export",
+    "load_adm": "storage.base_lookup",
+    "paint_frames": "video.scene",
+    "paint_video": "video.repainting",
 }
 
 

@@ -9,7 +9,7 @@ from av.video.reformatter import Colorspace
 from PIL import Image
 
 from pipeline_styldiff import paint_video
-from pipeline_styldiff.realtime.colours import EXACT
+from pipeline_styldiff.video.colours import EXACT
 
 
 def write_clip(path, pictures, *, codec="libx264", pix_fmt="yuv420p", stamps=None, sound="aac", turn=(0,), **tags):

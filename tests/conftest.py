@@ -9,6 +9,7 @@ import torch
 import transformers
 from diffusers import UNet2DModel
 from hub_stand_in import StandInHub
+from huggingface_hub import constants
 from hypothesis import settings
 from PIL import Image
 
@@ -155,6 +156,16 @@ def starry():
 def hub(tmp_path, monkeypatch):
     with StandInHub(tmp_path / "hub", monkeypatch) as stand_in:
         yield stand_in
+
+
+@pytest.fixture
+def hub_and_real_base(starry, request):
+    """The stand-in, with the bundled style's base in its cache."""
+    cached_base = Path(constants.HF_HUB_CACHE, "models--google--ddpm-cifar10-32")
+    hub = request.getfixturevalue("hub")
+    Path(constants.HF_HUB_CACHE).mkdir(parents=True)
+    Path(constants.HF_HUB_CACHE, cached_base.name).symlink_to(cached_base)
+    return hub
 
 
 @pytest.fixture

@@ -11,10 +11,13 @@ from diffusers import DDIMScheduler, UNet2DModel
 from safetensors import safe_open
 from safetensors.torch import load_file, save_file
 
-from pipeline_styldiff import base, ddim, load_adm
-from pipeline_styldiff.adm import from_openai
-from pipeline_styldiff.networks import WholeNetwork
-from pipeline_styldiff.sources import open_base
+from pipeline_styldiff import load_adm
+from pipeline_styldiff.diffusion import ddim
+from pipeline_styldiff.models import base
+from pipeline_styldiff.models.adm import from_openai
+from pipeline_styldiff.models.whole_network import WholeNetwork
+from pipeline_styldiff.storage import unet_files
+from pipeline_styldiff.storage.base_lookup import open_base
 
 
 def reference(name):
@@ -89,7 +92,9 @@ def test_outputs_match_the_original_code(name, tmp_path):
 
 
 def test_ddim_states_match_the_original_code():
-    network = WholeNetwork(from_openai(reference("adm_uncond_legacy")[0], 16, False), torch.float32)
+    network = WholeNetwork(
+        from_openai(reference("adm_uncond_legacy")[0], 16, False), torch.device("cpu"), torch.float32, None
+    )
     wanted, grid, alpha_bars = reference("adm_ddim")[1], ddim.timestep_grid(301, 6), ddim.alpha_bars_of(DDIMScheduler())
     x = wanted["input.x"]
     for phase, steps in (("inversion", grid), ("sampling", [*grid[::-1], ddim.CLEAN])):
@@ -194,7 +199,7 @@ def test_the_default_is_downloaded_and_converted_once(tmp_path, monkeypatch):
     torch.save(openai_checkpoint(), tmp_path / "256x256_diffusion_uncond.pt")
     handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=tmp_path)
     with http.server.HTTPServer(("127.0.0.1", 0), handler) as server:
-        monkeypatch.setattr(base, "OPENAI_FOLDER", f"http://127.0.0.1:{server.server_port}")
+        monkeypatch.setattr(unet_files, "OPENAI_FOLDER", f"http://127.0.0.1:{server.server_port}")
         with pytest.raises(OSError, match="not in the cache"):
             load_adm(cache_dir=tmp_path / "cache", local_files_only=True)
         threading.Thread(target=server.handle_request, daemon=True).start()

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from pipeline_styldiff.cli import build_parser
-from pipeline_styldiff.jobs import plan_jobs
+from pipeline_styldiff.files.jobs import plan_jobs
 
 
 def names(folder):

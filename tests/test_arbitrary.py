@@ -1,5 +1,4 @@
 import json
-import random
 import shutil
 
 import numpy as np
@@ -12,11 +11,11 @@ from PIL import Image
 from test_folders import stock_results
 
 from pipeline_styldiff import ArbitraryStylePipeline
-from pipeline_styldiff.arbitrary.collage import Pieces, colour_statistics, recoloured
-from pipeline_styldiff.arbitrary.stream import KEPT_PICTURES, PictureStream
-from pipeline_styldiff.arbitrary.train import ArbitraryMethod
 from pipeline_styldiff.bundled import PAINTING
-from pipeline_styldiff.pixels import to_tensor
+from pipeline_styldiff.imaging.collage import Pieces, colour_statistics, recoloured
+from pipeline_styldiff.imaging.pictures import to_tensor
+from pipeline_styldiff.training.methods.arbitrary import ArbitraryMethod
+from pipeline_styldiff.training.stream import KEPT_PICTURES, PictureStream
 
 WEIGHTS = "model/diffusion_pytorch_model.safetensors"
 
@@ -42,7 +41,7 @@ def pipe(model):
 
 def test_the_full_size_model_is_the_texts_and_learns(parts, tmp_path, monkeypatch):
     batch, errors, loop = ArbitraryMethod.batch, [], ArbitraryMethod.updates
-    monkeypatch.setattr(ArbitraryMethod, "batch", lambda self, step, lane: batch(self, 0, 0))
+    monkeypatch.setattr(ArbitraryMethod, "batch", lambda self, *_: batch(self, 0, 0))
 
     def watched(self, *arguments):
         for losses in loop(self, *arguments):
@@ -124,8 +123,8 @@ def test_the_stream_skips_bad_files_and_keeps_few_pictures(tmp_path, capsys):
         (tmp_path / f"genre{i % 3}").mkdir(exist_ok=True)
         photo((20, 20)).save(tmp_path / f"genre{i % 3}" / f"{i}.jpg")
     (tmp_path / "genre0" / "broken.jpg").write_bytes((tmp_path / "genre0" / "0.jpg").read_bytes()[:-50])
-    stream, chance = PictureStream(tmp_path, tmp_path / "out"), random.Random(0)
-    assert {stream.crop(chance, 48, (1, 2)).shape for _ in range(600)} == {(1, 3, 48, 48)}
+    stream, generator = PictureStream(tmp_path, tmp_path / "out", 48, (1, 2)), seeded(0)
+    assert {stream.crop(generator).shape for _ in range(600)} == {(1, 3, 48, 48)}
     assert capsys.readouterr().err.count("broken.jpg is cut short") == 1
     assert stream.reduced.cache_info().currsize == KEPT_PICTURES
 

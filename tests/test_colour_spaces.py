@@ -13,8 +13,8 @@ from hypothesis import strategies as st
 from picture_files import deep_png, encoded, png_with, write
 from PIL import ExifTags, Image, ImageCms
 
-from pipeline_styldiff.colour_spaces import PRIMARIES, ColourSpace, from_space, gamut_matrix
-from pipeline_styldiff.images import load_picture, open_picture
+from pipeline_styldiff.files.colour_spaces import PRIMARIES, ColourSpace, from_space, gamut_matrix
+from pipeline_styldiff.files.reading import load_picture, open_picture
 
 RED = Image.new("RGB", (16, 16), (200, 60, 60))
 RED_FROM_P3, RED_FROM_ADOBE = (217, 42, 52), (231, 57, 57)

@@ -5,7 +5,7 @@ import pytest
 from conftest import levels, load, photo
 from PIL import Image, ImageFilter, ImageOps
 
-from pipeline_styldiff import controls, enlarging
+from pipeline_styldiff.imaging import controls, enlarging
 
 PHOTO = photo((192, 160), "chambord")
 

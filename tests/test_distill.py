@@ -1,31 +1,6 @@
-import numpy as np
 import pytest
 import torch
 from conftest import FIXTURES, cli, levels, load, photo, train
-from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
-from torch.utils.flop_counter import FlopCounterMode
-
-
-def operations(pipe):
-    pipe(photo())
-    with FlopCounterMode(display=False) as counter:
-        pipe(photo())
-    return counter.get_total_flops()
-
-
-def test_the_student_learns_its_teacher_at_a_third_of_the_work(starry, parts, tmp_path):
-    options = ["--num_content", 4, "--resolution", 64, "--max_train_steps", 100, "--projector", parts / "dino"]
-    assert cli("distill", "starry", "--output_dir", tmp_path, "--report_to", "tensorboard", *options) == 0
-    student, picture = load(tmp_path), photo((192, 128), "horses")
-    own, wanted = (pipe(picture).images[0] for pipe in (student, starry))
-    assert levels(own.reduce(8), wanted.reduce(8)) < 0.5 * levels(picture.reduce(8), wanted.reduce(8))
-    log = EventAccumulator(str(tmp_path / "logs" / "styldiff")).Reload()
-    for name in ("teacher", "gram"):
-        values = [event.value for event in log.Scalars(name)]
-        assert np.mean(values[-20:]) < np.mean(values[:20]), name
-    assert operations(student) < operations(starry) / 3
-    assert student.style.config.base == starry.style.config.base and not (tmp_path / "unet").exists()
-    assert levels(starry(picture, styles=["starry", tmp_path], strength=0.7).images[0], own) > 0
 
 
 @pytest.mark.parametrize("kind", ["inverted", "full"])

@@ -9,13 +9,11 @@ from pathlib import Path
 import pytest
 from clips import write_clip
 from conftest import FIXTURES, ROOT, cli, photo
-from huggingface_hub import constants
 from markdown_it import MarkdownIt
 
 import pipeline_styldiff
 from pipeline_styldiff.bundled import PAINTING
 from pipeline_styldiff.cli import build_parser
-from pipeline_styldiff.realtime import distill
 from pipeline_styldiff.training import presets
 
 PAGES = [*ROOT.glob("*.md"), *sorted(ROOT.glob("docs/*.md"))]
@@ -35,12 +33,9 @@ def shell(line):
 
 
 @pytest.fixture
-def desk(starry, parts, tmp_path, monkeypatch, request):
+def desk(parts, hub_and_real_base, tmp_path, monkeypatch):
     """A folder with the files that snippets name, and a Hub with the repositories that they name."""
-    cached_base = Path(constants.HF_HUB_CACHE, "models--google--ddpm-cifar10-32")
-    hub = request.getfixturevalue("hub")
-    Path(constants.HF_HUB_CACHE).mkdir(parents=True)
-    Path(constants.HF_HUB_CACHE, cached_base.name).symlink_to(cached_base)
+    hub = hub_and_real_base
     hub.add_folder("user/base", parts / "base")
     hub.add_folder("user/another", FIXTURES / "format-1" / "adapter")
     small = {
@@ -53,12 +48,11 @@ def desk(starry, parts, tmp_path, monkeypatch, request):
     for name in ("quick", "quality"):
         preset = dataclasses.replace(presets.PRESETS[name], base_model="user/base", **small)
         monkeypatch.setitem(presets.PRESETS, name, preset)
-    fields = [(name, object, value) for name, value in small.items()]
-    shortened = dataclasses.make_dataclass("Short", fields, bases=(presets.DistillSettings,), frozen=True, kw_only=True)
-    monkeypatch.setattr(distill, "DistillSettings", shortened)
+    monkeypatch.setitem(presets.DISTILL_PRESETS, "real-time", presets.DistillSettings(**small))
     monkeypatch.chdir(tmp_path)
     Path("photos").mkdir()
-    for name in ("photo.jpg", "other.jpg", "photos/a.jpg"):
+    Path("examples/photos").mkdir(parents=True)
+    for name in ("photo.jpg", "other.jpg", "photos/a.jpg", "examples/photos/a.jpg"):
         photo().save(name)
     Path("painting.jpg").write_bytes(PAINTING.read_bytes())
     Path("my-model").symlink_to(FIXTURES / "format-1" / "arbitrary")

@@ -1,4 +1,5 @@
 import math
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -10,12 +11,15 @@ from hypothesis import given
 from hypothesis import strategies as st
 from skimage.metrics import structural_similarity
 
-from pipeline_styldiff import ddim
-from pipeline_styldiff.noise import drawn, stroke_noise
-from pipeline_styldiff.pixels import luma, to_tensor
-from pipeline_styldiff.stages import Steps
-from pipeline_styldiff.training import losses
-from pipeline_styldiff.training.features import Projector, patches, standardised
+from pipeline_styldiff.diffusion import ddim
+from pipeline_styldiff.diffusion.noise import Noise, stroke_noise
+from pipeline_styldiff.imaging.filters import luma
+from pipeline_styldiff.imaging.pictures import to_tensor
+from pipeline_styldiff.painters.diffusing import Setup, Steps
+from pipeline_styldiff.painters.paper import PaperPainter
+from pipeline_styldiff.painters.thin import ThinPainter
+from pipeline_styldiff.training.losses import distances as losses
+from pipeline_styldiff.training.losses.features import Projector, patches, standardised
 from pipeline_styldiff.training.optimizer import OrthogonalAdam
 from pipeline_styldiff.training.wrapping import WrapPad
 
@@ -56,10 +60,14 @@ def test_inversion_is_undone_when_the_noise_is_constant(return_step, points):
 
 
 def test_grids():
-    paper, adapter = Steps("full", 301, 40, 6), Steps("adapter", 301, 4, 2)
-    assert paper.falling == [300, 240, 180, 120, 60, 0]
-    assert len(paper.rising) == 40 and paper.rising[:3] == [0, 7, 15]
-    assert (adapter.rising, adapter.falling) == ([0, 75, 150, 225, 300], [300, 150])
+    config = {"t_trans": 301, "num_inversion_steps": 4, "num_removal_steps": 8}
+    setup, seen = Setup(None, DDIMScheduler(), torch.device("cpu"), torch.float32), []
+    paper = PaperPainter(SimpleNamespace(**config, method="full", num_inference_steps=6), {}, setup)
+    thin = ThinPainter(SimpleNamespace(**config, method="adapter", num_inference_steps=2), {}, setup)
+    assert (paper.timesteps(), thin.timesteps()) == ([300, 240, 180, 120, 60, 0, ddim.CLEAN], [300, 150, ddim.CLEAN])
+    for painter in (paper, thin):
+        painter.inverted(torch.zeros(1, 3, 4, 4), Steps.of(painter.config), lambda x, t: (seen.append(t), x)[1])
+    assert seen == [0, 100, 200, 0, 75, 150, 225]
 
 
 def test_luma_is_pillows():
@@ -67,7 +75,7 @@ def test_luma_is_pillows():
 
 
 def test_stroke_noise_has_no_luma():
-    noise = drawn(stroke_noise, torch.zeros(1, 3, 70, 90), [seeded(0)])
+    noise = Noise([seeded(0)]).draw(stroke_noise, torch.zeros(1, 3, 70, 90))
     assert luma(noise).abs().max() < 1e-3 and noise.std() > 0.1
 
 

@@ -10,8 +10,8 @@ from PIL import Image
 from pipeline_styldiff.bundled import PAINTING
 from pipeline_styldiff.evaluation.measures import lpips
 from pipeline_styldiff.evaluation.report import square
-from pipeline_styldiff.pixels import to_tensor
-from pipeline_styldiff.training.features import IMAGENET, Vgg, standardised
+from pipeline_styldiff.imaging.pictures import to_tensor
+from pipeline_styldiff.training.losses.features import IMAGENET, Vgg, standardised
 
 MEASURES = [
     "structure",

@@ -11,9 +11,10 @@ from torch._dynamo.backends.common import aot_autograd
 from torch._dynamo.testing import CompileCounter
 from torch.nn import functional as F
 
-from pipeline_styldiff.enlarging import doubled, halved
-from pipeline_styldiff.layers import DoublingConv, LowRankConv
-from pipeline_styldiff.networks import Network
+from pipeline_styldiff.imaging.enlarging import doubled, halved
+from pipeline_styldiff.models.compiled import compiled
+from pipeline_styldiff.models.low_rank import DoublingConv, LowRankConv
+from pipeline_styldiff.models.network import Network
 from pipeline_styldiff.training.wrapping import wrap_around
 
 sides = st.integers(1, 9)
@@ -44,7 +45,7 @@ def compiler(monkeypatch):
     counter, compile_ = CompileCounter(), torch.compile
     torch.compiler.reset()
     monkeypatch.setattr(torch, "compile", lambda code, mode: compile_(code, backend=counter, fullgraph=True))
-    monkeypatch.setattr("pipeline_styldiff.pipeline.can_compile", lambda device: True)
+    monkeypatch.setattr("pipeline_styldiff.models.compiled.can_compile", lambda device: True)
     return counter
 
 
@@ -63,9 +64,9 @@ def test_compiled_training_learns_the_same(compiler, paper_style, parts, tmp_pat
         return work
 
     monkeypatch.setattr("pipeline_styldiff.training.runner.compiling_if_it_pays", at_once)
-    compiled = load(train(parts, tmp_path, "paper", compile=True))
+    style = load(train(parts, tmp_path, "paper", compile=True))
     assert "Not compiling" not in caplog.text
-    assert compiler.frame_count and levels(compiled(photo()).images[0], load(paper_style)(photo()).images[0]) < 0.5
+    assert compiler.frame_count and levels(style(photo()).images[0], load(paper_style)(photo()).images[0]) < 0.5
 
 
 @pytest.mark.skipif(
@@ -73,6 +74,10 @@ def test_compiled_training_learns_the_same(compiler, paper_style, parts, tmp_pat
 )
 def test_a_backward_pass_that_does_not_compile_runs_plainly(monkeypatch, caplog):
     class Sine(Network):
+        def __init__(self):
+            super().__init__()
+            self.unused = nn.Linear(1, 1)
+
         def evaluate(self, x, t):
             return x.sin()
 
@@ -81,7 +86,8 @@ def test_a_backward_pass_that_does_not_compile_runs_plainly(monkeypatch, caplog)
 
     backend, compile_ = aot_autograd(fw_compiler=nop, bw_compiler=fail), torch.compile
     monkeypatch.setattr(torch, "compile", lambda code, mode: compile_(code, backend=backend))
-    network, x = Sine().compiled(training=True), torch.zeros(1, 3, 2, 2, requires_grad=True)
+    monkeypatch.setattr("pipeline_styldiff.models.compiled.can_compile", lambda device: True)
+    network, x = compiled(Sine(), training=True), torch.zeros(1, 3, 2, 2, requires_grad=True)
     network.call(network, x, None).sum().backward()
     assert x.grad.eq(1).all() and "Not compiling" in caplog.text and "does not exist" not in caplog.text
 

@@ -10,8 +10,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import ExifTags, Image, ImageCms
 
-from pipeline_styldiff.images import load_picture
-from pipeline_styldiff.jobs import result_stems
+from pipeline_styldiff.files.jobs import result_stems
+from pipeline_styldiff.files.reading import load_picture
 
 TURNS = {
     2: "FLIP_LEFT_RIGHT",

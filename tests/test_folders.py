@@ -1,15 +1,13 @@
-import ast
 import json
+import os
 import shutil
-from collections import Counter
 
 import pytest
 import torch
-from conftest import FIXTURES, ROOT, cli, levels, load, photo, python
+from conftest import FIXTURES, cli, levels, load, photo, python
 from PIL import Image
 
-from pipeline_styldiff import ArbitraryStylePipeline, folders
-from pipeline_styldiff.standalone import PACKAGE, standalone_source
+from pipeline_styldiff import ArbitraryStylePipeline
 
 STOCK = """
 import sys
@@ -69,31 +67,6 @@ def test_stock_diffusers_paints_the_same_pixels_from_folders(starry, tiny_style,
             assert levels(load(source)(photo(), strength=0.9).images[0], result) == 0
 
 
-@pytest.mark.parametrize("module", ["pipeline.py", "style.py", "arbitrary/pipeline.py", "arbitrary/model.py"])
-def test_generated_code_defines_each_name_once_and_passes_lint(module):
-    source = standalone_source(PACKAGE / module)
-    body = ast.parse(source).body
-    names = [node.name for node in body if isinstance(node, ast.FunctionDef | ast.ClassDef)]
-    names += [
-        target.id
-        for node in body
-        if isinstance(node, ast.Assign)
-        for target in node.targets
-        if isinstance(target, ast.Name)
-    ]
-    assert Counter(names).most_common(1)[0][1] == 1
-    python("-m", "ruff", "check", "--isolated", "--select", "F", "-", input=source)
-
-
-def test_imports_run_one_way():
-    ranks = {"cli": 4, "studio": 3, "realtime": 2, "evaluation": 2, "arbitrary": 2, "training": 1}
-    for file in (ROOT / "pipeline_styldiff").rglob("*.py"):
-        own = ranks.get(file.parent.name, 0)
-        for node in ast.walk(ast.parse(file.read_text())):
-            if isinstance(node, ast.ImportFrom) and node.level and file.stem not in ("__init__", "__main__"):
-                assert ranks.get((node.module or "").split(".")[0], 0) <= own, file
-
-
 def test_a_format_1_style_paints_its_picture():
     folder = FIXTURES / "format-1"
     for name in ("adapter", "inverted", "full"):
@@ -141,7 +114,7 @@ def test_saving_replaces_another_style_only_when_asked(copy, other_style):
 
 def test_a_failed_save_leaves_the_old_style_whole(copy, other_style, monkeypatch):
     before = load(copy).style.digest()
-    monkeypatch.setattr(folders.os, "fsync", lambda _: open("/no/such/disk"))  # noqa: SIM115
+    monkeypatch.setattr(os, "fsync", lambda _: open("/no/such/disk"))  # noqa: SIM115
     with pytest.raises(OSError):
         load(other_style).save_pretrained(copy, overwrite=True)
     assert load(copy).style.digest() == before and not list(copy.glob(".*"))

@@ -21,8 +21,8 @@ from huggingface_hub import HfApi, ModelCard, constants, file_download
 from huggingface_hub.errors import BadRequestError
 from huggingface_hub.utils import _http
 
-from pipeline_styldiff import StyleDiffusionPipeline, pretrained
-from pipeline_styldiff.hub import download_folder
+from pipeline_styldiff.storage import pretrained
+from pipeline_styldiff.storage.hub import download_folder
 
 STYLE = FIXTURES / "format-2" / "adapter"
 PUSH = ("push", STYLE, "user/style", "--include_base")
@@ -78,7 +78,7 @@ pipe(Image.open('photo.jpg')).images[0].save("painted.png")
 def quick(hub, monkeypatch):
     """No painting of samples, and no pauses between the client's retries."""
     monkeypatch.setattr(pretrained, "SAMPLE_PHOTOS", list(pretrained.SAMPLE_PHOTOS)[:1])
-    monkeypatch.setattr(StyleDiffusionPipeline, "_paint_samples", lambda self, photos: photos)
+    monkeypatch.setattr(pretrained, "SAMPLE_SIZE", (16, 16))
     monkeypatch.setattr(_http, "time", types.SimpleNamespace(**vars(time) | {"sleep": lambda seconds: None}))
 
 

@@ -15,7 +15,8 @@ from hypothesis import strategies as st
 from picture_files import RAMP, encoded, exif_of, png_chunk, png_with, with_exif, write
 from PIL import Image, ImageFile, PngImagePlugin
 
-from pipeline_styldiff.images import load_picture, open_picture, unread_among
+from pipeline_styldiff.files.readers.kinds import unread_among
+from pipeline_styldiff.files.reading import load_picture, open_picture
 
 PHOTO = photo()
 SIDEWAYS = PHOTO.transpose(Image.Transpose.ROTATE_90)

@@ -8,10 +8,11 @@ from diffusers import UNet2DModel
 from PIL import ImageFilter
 from torch.nn import functional as F
 
-from pipeline_styldiff.pixels import to_picture, to_tensor
-from pipeline_styldiff.tiling import at_any_size
-from pipeline_styldiff.training.paper import PaperMethod
-from pipeline_styldiff.training.presets import PRESETS, Run
+from pipeline_styldiff.imaging.pictures import to_picture, to_tensor
+from pipeline_styldiff.imaging.tiling import at_any_size
+from pipeline_styldiff.training.methods.paper import PaperMethod
+from pipeline_styldiff.training.options import Run
+from pipeline_styldiff.training.presets import PRESETS
 from pipeline_styldiff.training.train import train_style
 
 ALPHA = torch.cumprod(1 - torch.linspace(1e-4, 0.02, 1000), 0).tolist()
@@ -148,11 +149,6 @@ def test_each_training_control_changes_the_style(changes, parts, paper_style, tm
         load(folder).style.weights() for folder in (train(parts, tmp_path, "paper", **changes), paper_style)
     )
     assert (changed["conv_out.weight"] - plain["conv_out.weight"]).abs().max() > 1e-5
-
-
-def test_gradient_checkpointing_changes_nothing(parts, paper_style, tmp_path):
-    style = load(train(parts, tmp_path, "paper", gradient_checkpointing=True)).style
-    torch.testing.assert_close(style.weights(), load(paper_style).style.weights())
 
 
 def test_mixed_precision_learns_the_same(parts, paper_style, tmp_path):

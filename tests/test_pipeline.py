@@ -7,10 +7,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 
-from pipeline_styldiff.base import checksums
-from pipeline_styldiff.pixels import to_picture, to_tensor
-from pipeline_styldiff.stages import Stages
-from pipeline_styldiff.tiling import OVERLAP, at_any_size
+from pipeline_styldiff.calling.preparing import first_painter
+from pipeline_styldiff.diffusion.ddim import walk
+from pipeline_styldiff.diffusion.noise import Noise
+from pipeline_styldiff.imaging.pictures import to_picture, to_tensor
+from pipeline_styldiff.imaging.tiling import OVERLAP, at_any_size
+from pipeline_styldiff.models.base import checksums
+from pipeline_styldiff.options import StyleOptions
+from pipeline_styldiff.painters.painter import Canvas
 
 
 @pytest.fixture(scope="module")
@@ -95,15 +99,13 @@ def test_precisions_agree_and_leave_the_weights_alone(starry):
 
 
 def test_the_merged_network_is_the_trained_one(starry):
-    stages = Stages(starry.style.config, starry.unet, starry.scheduler, torch.float32)
-    plain, x = (
-        stages.thin_network(),
-        stages.forward(stages.content(to_tensor(photo().convert("L").convert("RGB"))), stages.steps, [seeded(0)]),
-    )
+    pipe, grey = type(starry).from_pipe(starry, torch_dtype=torch.float32), photo().convert("L")
+    painted, painter = pipe(grey).images[0], first_painter(pipe, {})
+    plain, content = painter.untrained_network(), painter.content_of(to_tensor(grey.convert("RGB")))
     for name, value in plain.stored().items():
         value.copy_(starry.style.weights()[name])
-    painted = load("starry", torch_dtype=torch.float32, unet=starry.unet)(photo().convert("L")).images[0]
-    assert levels(to_picture(stages.reverse(plain, x, stages.steps).detach()), painted) < 0.01
+    latents = painter.forward_process(Canvas(content, content, None, Noise([seeded(0)]), StyleOptions()))
+    assert levels(to_picture(walk(plain, latents, painter.timesteps(), painter.alpha_bars).detach()), painted) < 0.01
 
 
 @pytest.mark.skipif(not torch.accelerator.is_available(), reason="needs a GPU")

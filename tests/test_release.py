@@ -52,7 +52,9 @@ def test_a_wheel_built_from_a_git_url_trains_and_paints(parts, starry, tmp_path)
 def test_a_missing_extra_is_named_with_its_command(missing, extra, command, refused, monkeypatch):
     monkeypatch.setitem(sys.modules, missing, None)
     for name in [
-        name for name in sys.modules if re.search(r"styldiff\.(studio\.app|realtime\.(video|foot|exp))", name)
+        name
+        for name in sys.modules
+        if re.search(r"styldiff\.(studio\.app|video\.(?!scene)|export|cli\.apply_video)", name)
     ]:
         monkeypatch.delitem(sys.modules, name)
     assert f'pip install ".[{extra}]"' in refused(*command.split())

@@ -9,11 +9,12 @@ import numpy as np
 import psutil
 import pytest
 from browsing import running_studio, visit
-from conftest import ROOT, levels, load, photo, seeded
+from conftest import FIXTURES, ROOT, levels, load, photo, seeded
 from PIL import Image
 from playwright.sync_api import expect, sync_playwright
 
-from pipeline_styldiff.bundled import STYLES
+from pipeline_styldiff.bundled import PAINTING, STYLES
+from pipeline_styldiff.loading import load_any_pipeline
 from pipeline_styldiff.studio.shelf import Shelf, known_or_new
 
 PICTURE = photo((240, 160), "horses")
@@ -37,7 +38,9 @@ def home(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def address(home, tiny_style, browser):
-    with running_studio(home, "--styles", tiny_style, env={"GRADIO_SERVER_NAME": "0.0.0.0"}) as address:
+    with running_studio(
+        home, "--styles", tiny_style, FIXTURES / "format-1" / "arbitrary", env={"GRADIO_SERVER_NAME": "0.0.0.0"}
+    ) as address:
         yield address
 
 
@@ -118,6 +121,16 @@ def test_a_brushed_mask_and_a_blend(browser, address, home, starry, tiny_style, 
         assert levels(blended, load(tiny_style)(photo(), styles=[tiny_style] * 2)[0][0]) == 0
 
 
+def test_an_arbitrary_model_paints_after_the_visitors_painting(browser, address, home, parts):
+    model = load_any_pipeline(FIXTURES / "format-1" / "arbitrary")
+    with visit(browser, address) as page:
+        result_of(page, lambda: drop(page, "photo", home / "horses.png"))
+        assert levels(result_of(page, page.locator("#styles img").nth(2).click), model(PICTURE, PAINTING)[0][0]) == 0
+        page.get_by_text("A painting, for a model that takes any").click()
+        result = result_of(page, lambda: drop(page, "any-painting", parts / "content" / "owl.png"))
+        assert levels(result, model(PICTURE, parts / "content" / "owl.png")[0][0]) == 0
+
+
 def test_bad_files_are_explained_as_text(browser, address, home, tmp_path):
     (tmp_path / "cut.png").write_bytes((home / "horses.png").read_bytes()[:900])
     with (tmp_path / "huge.jpg").open("wb") as file:
@@ -167,9 +180,9 @@ def test_train_stop_go_on_and_use_the_style(browser, address, home):
         page.get_by_role("tab", name="Paint").click()
         result = result_of(page, lambda: drop(page, "photo", home / "horses.png"))
         assert levels(result, load(folder)(PICTURE)[0][0]) == 0
-        expect(page.locator("#styles img")).to_have_count(3)
+        expect(page.locator("#styles img")).to_have_count(4)
         with visit(browser, address) as stranger:
-            expect(stranger.locator("#styles img")).to_have_count(2)
+            expect(stranger.locator("#styles img")).to_have_count(3)
 
 
 def test_it_listens_on_loopback_and_serves_only_its_own(address, home):
@@ -197,9 +210,9 @@ def test_requests_at_once_do_not_mix_styles(tiny_style, other_style, tmp_path):
     assert levels(shelf.paint(photo(), tiny_style, other_style, 0.25), blended) == 0
 
 
-def test_the_hub_and_what_strangers_may_not_do(tiny_style, tmp_path, request):
+def test_the_hub_and_what_strangers_may_not_do(tiny_style, hub_and_real_base, tmp_path):
     own, public = (Shelf(tmp_path / str(public), [], public) for public in (False, True))
-    hub, visitor = request.getfixturevalue("hub"), known_or_new("../elsewhere")
+    hub, visitor = hub_and_real_base, known_or_new("../elsewhere")
     with pytest.raises(ValueError, match="token"):
         public.push(tiny_style, "user/tiny", "", private=True)
     assert not hub.repos

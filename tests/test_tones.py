@@ -5,8 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image, ImageEnhance
 
-from pipeline_styldiff.tones import levelled
-from pipeline_styldiff.training.structure import tone_curve
+from pipeline_styldiff.imaging.tones import levelled
+from pipeline_styldiff.training.losses.structure import tone_curve
 
 
 @given(st.floats(-1, 1), st.floats(0, 2), st.floats(0.01, 1))

@@ -12,8 +12,8 @@ from hypothesis import strategies as st
 from PIL import Image, ImageEnhance, ImageFilter
 
 from pipeline_styldiff import ArbitraryStylePipeline, paint_frames, paint_video
-from pipeline_styldiff.pixels import to_tensor
-from pipeline_styldiff.realtime.scene import Camera
+from pipeline_styldiff.imaging.pictures import to_tensor
+from pipeline_styldiff.video.scene import Camera
 
 SMOOTH = photo().filter(ImageFilter.GaussianBlur(4))
 WIDE = photo((683, 512), "chambord")
@@ -177,6 +177,12 @@ def test_bad_videos_are_named_and_nothing_is_lost(tiny_style, tmp_path, refused,
     assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
 
 
-def test_frames_need_no_gradient(pipe):
-    (frame,) = paint_frames(pipe, [torch.rand(3, 8, 8)], output_type="pt")
-    assert frame.shape == (3, 8, 8) and not frame.requires_grad
+def test_frames_are_painted_without_recording_gradients(pipe):
+    recording = []
+    (frame,) = paint_frames(
+        pipe,
+        [torch.rand(3, 8, 8)],
+        output_type="pt",
+        callback_on_step_end=lambda *_: recording.append(torch.is_grad_enabled()),
+    )
+    assert frame.shape == (3, 8, 8) and recording == [False] and torch.is_grad_enabled()

@@ -133,7 +133,7 @@ paint_video(lambda *_, **__: input("painting\\n"), "in.mp4", "out/a.mp4", overwr
 
 
 def test_a_kill_leaves_the_old_video_and_the_next_run_tidies_up(command, clip, refused, monkeypatch):
-    monkeypatch.setattr("pipeline_styldiff.writing.scratch_for.__wrapped__.__defaults__", (0,))  # no patience
+    monkeypatch.setattr("pipeline_styldiff.files.writing.scratch_for.__wrapped__.__defaults__", (0,))  # no patience
     again = (*command, clip, "--output", "out/a.mp4", "--overwrite")
     assert cli(*again) == 0
     old = Path("out/a.mp4").read_bytes()

@@ -8,7 +8,7 @@ from typing import NoReturn
 
 from .. import __version__
 from ..checks import machine_trouble
-from ..stopping import interrupt, on_stop_signals
+from ..machine.stopping import interrupt, on_stop_signals
 from . import apply, evaluate, export, push, studio, train
 from .terminal import forgiving_output
 
@@ -34,12 +34,12 @@ def build_parser() -> argparse.ArgumentParser:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    options = vars(build_parser().parse_args(argv))
+    flags = vars(build_parser().parse_args(argv))
     with forgiving_output(), on_stop_signals(interrupt), warnings.catch_warnings():
         warnings.filterwarnings("ignore", module="PIL")  # of odd metadata, which is not used
         warnings.filterwarnings("ignore", "Initializing zero-element")  # of damaged settings, which get their own line
         try:
-            return options.pop("command")(options) or 0
+            return flags.pop("command")(flags) or 0
         except KeyboardInterrupt as stop:
             print(f"styldiff: {str(stop) or 'Stopped.'}", file=sys.stderr)
             return 130

@@ -1,17 +1,19 @@
 """What the commands share."""
 
 import argparse
-import dataclasses
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
-Options = dict[str, Any]  # only those that the user gave
+from ..declaring import declared
+from ..options import DEVICE_HELP
+
+Flags = dict[str, Any]  # only those that the user gave
+PAINTINGS: Flags = {"type": Path, "nargs": "+", "metavar": "PAINTING"}
 DOWNLOAD_OPTIONS = ("revision", "cache_dir", "local_files_only")
 
 
-def add_command(
-    commands: Any, name: str, run: Callable[[Options], int | None], example: str
-) -> argparse.ArgumentParser:
+def add_command(commands: Any, name: str, run: Callable[[Flags], int | None], example: str) -> argparse.ArgumentParser:
     parser = commands.add_parser(
         name,
         help=run.__doc__,
@@ -25,27 +27,24 @@ def add_command(
     return parser
 
 
-def load_pipeline(source: str, options: Options) -> Any:
+def load_pipeline(source: str, flags: Flags) -> Any:
     """Either kind of pipeline, on the device asked for or else the best one."""
     import torch
 
-    from ..arbitrary.pretrained import load_any_pipeline
-    from ..devices import choose_device
+    from ..loading import load_any_pipeline
+    from ..machine.devices import choose_device
 
-    device = choose_device(options.pop("device", None))
-    dtype = getattr(torch, options.pop("dtype")) if "dtype" in options else None
-    pipe = load_any_pipeline(source, torch_dtype=dtype, **take(options, *DOWNLOAD_OPTIONS))
+    device = choose_device(flags.pop("device", None))
+    dtype = getattr(torch, flags.pop("dtype")) if "dtype" in flags else None
+    pipe = load_any_pipeline(source, torch_dtype=dtype, **take(flags, *DOWNLOAD_OPTIONS))
     pipe.set_progress_bar_config(leave=False, delay=2)
     return pipe.to(device)
 
 
 def compiled_if_it_pays(pipe: Any, pictures: int) -> Callable[..., Any]:
     """A call of `pipe`, for a job of so many pictures under --compile."""
-    from ..compiling import compiling_if_it_pays, say_not_compiling
+    from ..machine.compiling import compiling_if_it_pays
 
-    if not hasattr(pipe, "enable_compile"):
-        say_not_compiling("an arbitrary-style model has no compiled form")
-        return pipe
     return compiling_if_it_pays(
         pipe, pictures, pipe.device, lambda on: pipe.enable_compile() if on else pipe.disable_compile()
     )
@@ -56,7 +55,7 @@ def add_style(parser: argparse.ArgumentParser) -> None:
 
 
 def add_device(parser: Any) -> None:
-    parser.add_argument("--device", help="cpu, cuda, cuda:N or mps (default: the quickest on which the job works)")
+    parser.add_argument("--device", help=DEVICE_HELP)
 
 
 def add_loading_options(parser: argparse.ArgumentParser) -> None:
@@ -74,10 +73,10 @@ def add_download_options(parser: argparse.ArgumentParser) -> None:
     add("--local_files_only", action="store_true", help="download nothing")
 
 
-def take(options: Options, *names: str) -> Options:
-    return {name: options.pop(name) for name in names if name in options}
+def take(flags: Flags, *names: str) -> Flags:
+    return {name: flags.pop(name) for name in names if name in flags}
 
 
-def take_as(options: Options, kind: Any) -> Any:
-    """The dataclass `kind`, made of the options that are its fields."""
-    return kind(**take(options, *(field.name for field in dataclasses.fields(kind))))
+def take_as(flags: Flags, kind: Any) -> Any:
+    """The dataclass `kind`, made of the flags that are its fields."""
+    return kind(**take(flags, *declared(kind)))

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from ..evaluation import MEASURES, Networks
-from .common import DOWNLOAD_OPTIONS, Options, add_command, add_loading_options, load_pipeline, take, take_as
+from .common import DOWNLOAD_OPTIONS, Flags, add_command, add_loading_options, load_pipeline, take, take_as
 
 
 def add_commands(commands: Any) -> None:
@@ -29,18 +29,18 @@ def add_commands(commands: Any) -> None:
     add_loading_options(parser)
 
 
-def evaluate(options: Options) -> None:
+def evaluate(flags: Flags) -> None:
     """measure results against their photos and paintings"""
-    from ..devices import choose_device
     from ..evaluation.report import evaluate_all
+    from ..machine.devices import choose_device
 
-    networks, loading = take_as(options, Networks), take(options, "dtype", *DOWNLOAD_OPTIONS)
-    if loading and "results" in options:
+    networks, loading = take_as(flags, Networks), take(flags, "dtype", *DOWNLOAD_OPTIONS)
+    if loading and "results" in flags:
         raise ValueError(f"--{next(iter(loading))} applies only with --model.")
-    device = choose_device(options.pop("device", None))
+    device = choose_device(flags.pop("device", None))
 
     def load(source: str) -> Any:
         return load_pipeline(source, loading | {"device": str(device)})
 
-    print(evaluate_all(networks=networks, load=load, device=device, **options))
-    print(f"The table, results.json and sheet.jpg are in {options['output_dir']}")
+    print(evaluate_all(networks=networks, load=load, device=device, **flags))
+    print(f"The table, results.json and sheet.jpg are in {flags['output_dir']}")

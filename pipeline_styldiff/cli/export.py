@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from .common import Options, add_command, add_download_options, add_style, load_pipeline
+from .common import Flags, add_command, add_download_options, add_style, load_pipeline
 
 
 def add_commands(commands: Any) -> None:
@@ -15,13 +15,13 @@ def add_commands(commands: Any) -> None:
     add_download_options(parser)
 
 
-def export(options: Options) -> None:
+def export(flags: Flags) -> None:
     """write a style as an ONNX model, which paints without torch"""
     print("Exporting. This takes about half a minute.", flush=True)
-    from ..realtime.export import export_onnx
+    from ..export import export_onnx
 
-    path = options.pop("output")
+    path = flags.pop("output")
     gap = export_onnx(
-        load_pipeline(options.pop("style"), options | {"device": "cpu"}), path, overwrite="overwrite" in options
+        load_pipeline(flags.pop("style"), flags | {"device": "cpu"}), path, overwrite="overwrite" in flags
     )
     print(f"Wrote {path}. ONNX Runtime paints within {gap:.3f} levels of torch.")

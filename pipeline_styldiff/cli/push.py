@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from .common import Options, add_command, add_device, add_loading_options, add_style, load_pipeline
+from .common import Flags, add_command, add_device, add_loading_options, add_style, load_pipeline
 
 
 def add_commands(commands: Any) -> None:
@@ -26,14 +26,14 @@ def add_commands(commands: Any) -> None:
     add_loading_options(parser)
 
 
-def push(options: Options) -> None:
+def push(flags: Flags) -> None:
     """send a style or model to the Hugging Face Hub"""
-    pipe = load_pipeline(options.pop("style"), options)
-    print(f"Pushed to {pipe.push_to_hub(**options)}")
+    pipe = load_pipeline(flags.pop("style"), flags)
+    print(f"Pushed to {pipe.push_to_hub(**flags)}")
 
 
-def save(options: Options) -> None:
+def save(flags: Flags) -> None:
     """copy a style or model into a folder"""
-    pipe, folder = load_pipeline(options.pop("style"), options), options.pop("output_dir")
-    pipe.save_pretrained(folder, **options)
+    pipe, folder = load_pipeline(flags.pop("style"), flags), flags.pop("output_dir")
+    pipe.save_pretrained(folder, **flags)
     print(f"Saved in {folder}")

@@ -5,7 +5,7 @@ from typing import Any
 
 from ..checks import check_range, needing
 from ..studio import DEFAULT_FOLDER, LOOPBACK
-from .common import Options, add_command, add_device
+from .common import Flags, add_command, add_device
 
 
 def add_commands(commands: Any) -> None:
@@ -19,11 +19,11 @@ def add_commands(commands: Any) -> None:
     add_device(parser)
 
 
-def studio(options: Options) -> None:
+def studio(flags: Flags) -> None:
     """paint and train in the browser"""
-    check_range("--port", options.get("port", 1), 1, 65535, whole=True)
+    check_range("--port", flags.get("port", 1), 1, 65535, whole=True)
     print("Starting the studio.", flush=True)
     with needing("studio"):
         from ..studio.app import launch
 
-    launch(training=not options.pop("no_training", False), **options)
+    launch(training=not flags.pop("no_training", False), **flags)

@@ -14,10 +14,10 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from ..checks import explained, install_advice
-from ..hub_errors import asking_hub
-from ..pixels import to_tensor
-from ..training.features import Projector, Vgg, quiet_transformers
-from ..training.losses import content_loss, gram, moment_loss
+from ..imaging.pictures import to_tensor
+from ..storage.hub_errors import asking_hub
+from ..training.losses.distances import content_loss, gram, moment_loss
+from ..training.losses.features import Projector, Vgg, quiet_transformers
 from . import Networks
 
 JUDGE_DEPTH = 4

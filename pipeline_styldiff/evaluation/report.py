@@ -11,13 +11,14 @@ import torch
 from PIL import Image, ImageOps
 from tqdm.auto import tqdm
 
-from ..cards import as_text
-from ..finding import find_pictures
-from ..images import load_picture
-from ..ownership import BLANK_SEAL, INDEX_NAME, SEAL, fields_of, is_own_text, sealed, text_of
-from ..results import encoded, is_own_picture
-from ..sheets import contact_sheet
-from ..writing import check_free, json_bytes, replacing_own, whole_files
+from ..calling.preparing import accepts, painting_after
+from ..files.finding import find_pictures
+from ..files.reading import load_picture
+from ..files.results import encoded, is_own_picture
+from ..files.writing import check_free, json_bytes, replacing_own, whole_files
+from ..imaging.sheets import contact_sheet
+from ..storage.cards import as_text
+from ..storage.ownership import BLANK_SEAL, INDEX_NAME, SEAL, fields_of, is_own_text, sealed, text_of
 from . import MEASURES, Networks
 from .measures import Measure, measure_builders
 
@@ -79,7 +80,7 @@ def model_for(model: str, painting: str) -> str:
 
 def paint_all(pipe: Any, painting: Path, photos: Sequence[Image.Image]) -> tuple[list[Image.Image], float]:
     """The results, and the median seconds for one with the model loaded and warm."""
-    options = {"style_image": pipe.encode_style(painting)} if hasattr(pipe, "encode_style") else {}
+    options = painting_after(pipe, painting)
     pipe(photos[0], **options)
     results, seconds = [], []
     for photo in photos:
@@ -127,7 +128,7 @@ def evaluate_all(
     alone, load = len(painting_files) == 1, functools.lru_cache(1)(load)
     given = {name: result_files(results, name, alone, photo_files) for name in painting_files} if results else {}
     for name in [] if results else painting_files:
-        if model_for(model, name) == model and not hasattr(load(model), "encode_style") and not alone:
+        if model_for(model, name) == model and not accepts(load(model), "style_image") and not alone:
             raise ValueError(
                 f"{model} is one style, and there are several paintings. Name a folder with a style for each."
             )

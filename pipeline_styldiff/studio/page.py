@@ -12,7 +12,8 @@ from gradio.utils import get_upload_folder
 from PIL import Image
 
 from ..checks import machine_trouble
-from ..images import load_picture
+from ..declaring import declared
+from ..files.reading import load_picture
 
 
 @contextlib.contextmanager
@@ -38,3 +39,10 @@ def uploaded(file: str | None, what: str) -> Image.Image:
 def download_path(name: str) -> Path:
     """A place that the page may serve from, under a name that nobody can guess."""
     return Path(tempfile.mkdtemp(prefix=secrets.token_hex(16), dir=get_upload_folder()), name)
+
+
+def slider(kind: type, name: str, label: str, step: float, value: float | None = None) -> gr.Slider:
+    """For one of the options that `kind` declares."""
+    field = declared(kind)[name]
+    start = field.default if value is None else value
+    return gr.Slider(*field.metadata["limits"], start, step=step, label=label, info=field.metadata["help"])

@@ -8,9 +8,10 @@ from typing import Any
 import gradio as gr
 from PIL import Image
 
-from ..results import save_picture
-from ..writing import replacing
-from .page import download_path, plainly, uploaded
+from ..files.results import save_picture
+from ..files.writing import replacing
+from ..options import Options
+from .page import download_path, plainly, slider, uploaded
 from .shelf import Shelf, folder_name
 
 SHOWN_SIDE, MASK_SIDE = 1600, 800
@@ -57,9 +58,9 @@ class PaintTab:
                 self.gallery = gr.Gallery(
                     label="Style", columns=3, allow_preview=False, interactive=False, buttons=[], elem_id="styles"
                 )
-                self.strength = gr.Slider(0, 1, 1, step=0.05, label="Strength")
-                self.brush_size = gr.Slider(0.25, 4, 1, step=0.25, label="Brush size")
-                self.preserve_color = gr.Checkbox(label="Keep the photo's colours")
+                self.strength = slider(Options, "strength", "Strength", 0.05)
+                self.brush_size = slider(Options, "brush_size", "Brush size", 0.125)
+                self.preserve_color = gr.Checkbox(Options.preserve_color, label="Keep the photo's colours")
                 self.seed = gr.Number(0, label="Variation", precision=0, minimum=0, maximum=2**31)
                 with gr.Accordion("Add a style from the Hub", open=False):
                     self.repo_id = gr.Textbox(label="Hub id", placeholder="user/style", max_length=200)
@@ -67,6 +68,8 @@ class PaintTab:
                 with gr.Accordion("Blend with a second style", open=False):
                     self.other = gr.Dropdown([NO_BLEND], label="Second style", allow_custom_value=True)
                     self.share = gr.Slider(0, 1, 0.5, step=0.05, label="Its share")
+                with gr.Accordion("A painting, for a model that takes any", open=False):
+                    self.painting = gr.File(label="The model's painting", height=130, elem_id="any-painting")
         with gr.Accordion("Paint only where I brush", open=False):
             self.editor = gr.ImageEditor(
                 label="Brush, then press Paint",
@@ -84,7 +87,7 @@ class PaintTab:
     def connect(self) -> None:
         controls = [self.strength, self.brush_size, self.preserve_color, self.seed, self.other, self.share]
         paint: dict[str, Any] = {
-            "inputs": [self.visitor, self.photo, self.style, self.editor, *controls],
+            "inputs": [self.visitor, self.photo, self.style, self.editor, *controls, self.painting],
             "outputs": [self.slider, self.download],
             "trigger_mode": "always_last",
             "show_progress_on": self.slider,
@@ -99,7 +102,7 @@ class PaintTab:
             [self.slider, self.editor, self.download],
         )
         changes = [self.strength.release, self.brush_size.release, self.share.release, self.seed.submit]
-        gr.on([*changes, self.preserve_color.input, self.other.input], self.repaint, **paint)
+        gr.on([*changes, self.preserve_color.input, self.other.input, self.painting.change], self.repaint, **paint)
         self.vary_button.click(lambda seed: (seed or 0) + 1, self.seed, self.seed).success(self.paint, **paint)
         self.gallery.select(self.pick, self.visitor, self.style).success(self.repaint, **paint)
         fetched = gr.on(
@@ -144,6 +147,7 @@ class PaintTab:
         seed: int | None,
         other: str | None,
         share: float,
+        painting: str | None,
         masked: bool = True,
     ) -> Iterator[tuple[Any, Any]]:
         """The picture comes first, and then its download, which for a large photo takes longer than the painting."""
@@ -155,6 +159,7 @@ class PaintTab:
                 self.shelf.find(visitor, other) if other and other != NO_BLEND else None,
                 share,
                 seed or 0,
+                uploaded(painting, "painting") if painting else None,
                 strength=strength,
                 brush_size=brush_size,
                 preserve_color=preserve_color,

@@ -14,15 +14,17 @@ from typing import Any
 import torch
 from PIL import Image, ImageOps
 
-from ..bundled import SAMPLE_PHOTOS, STYLES
-from ..devices import choose_device
-from ..hub import download_folder, find_folder
-from ..images import load_picture
-from ..ownership import INDEX_NAME
-from ..pretrained import StyleDiffusionPipeline
-from ..results import is_own_picture, save_picture
-from ..style import Style
-from ..writing import replacing, replacing_own, whole_files
+from ..bundled import PAINTING, SAMPLE_PHOTOS, STYLES
+from ..calling.preparing import accepts, first_painter, painting_after
+from ..files.reading import load_picture
+from ..files.results import is_own_picture, save_picture
+from ..files.writing import replacing, replacing_own, whole_files
+from ..loading import load_any_pipeline
+from ..machine.devices import choose_device
+from ..storage.hub import download_folder, find_folder
+from ..storage.ownership import INDEX_NAME, fields_of
+from ..storage.style import Style
+from ..storage.style_folders import find_style
 
 VISITOR = re.compile("[0-9a-f]{32}")
 THUMBNAIL = "thumbnail.jpg"
@@ -52,16 +54,22 @@ class Shelf:
         self.folder, self.public = folder, public
         self.training_device = None if device == "mps" else device  # a Mac paints on its GPU, and trains on its CPU
         self.lock = threading.Lock()  # one pipeline paints for everybody, a request at a time
-        self.pipe = StyleDiffusionPipeline.from_pretrained(next(iter(STYLES))).to(choose_device(device))
-        self.pipe.set_progress_bar_config(disable=True)
-        self.loaded: Path | None = None
-        self.read_style = functools.lru_cache(2)(lambda path: Style.from_pretrained(path, subfolder="style"))
+        self.device = choose_device(device)
+        self.loaded = functools.lru_cache(1)(self.load)
+        self.read_style = functools.lru_cache(2)(
+            lambda path: Style.from_pretrained(find_style(path), subfolder="style")
+        )
         self.common: list[Entry] = []
         for source in [*STYLES, *common]:
             name = Path(source).resolve().name
             while name in [entry.name for entry in self.common]:
                 name += "+"
             self.common.append(self.entry(name, find_folder(source), folder / "common" / f"{name}.jpg", fresh=True))
+
+    def load(self, folder: Path) -> Any:
+        pipe = load_any_pipeline(folder).to(self.device)
+        pipe.set_progress_bar_config(disable=True)
+        return pipe
 
     def entry(self, name: str, folder: Path, thumbnail: Path, *, fresh: bool = False) -> Entry:
         if fresh or not thumbnail.exists():
@@ -106,8 +114,11 @@ class Shelf:
         limits: dict[str, Any] = {"token": False, "largest": LARGEST_PUBLIC_STYLE} if self.public else {}
         source = download_folder(repo_id, **limits)
         if self.public:
-            config = Style.from_pretrained(source, subfolder="style").config
-            if config.method != "adapter" or config.base != self.read_style(self.common[0].folder).config.base:
+            usual = self.read_style(self.common[0].folder).config.base
+            if (
+                fields_of(source / "style" / Style.config_name).get("base") != usual
+                or first_painter(self.load(source), {}).slow
+            ):
                 raise ValueError("This studio takes only quick, quality and real-time styles on the usual base model.")
         self.paint(Image.new("RGB", (1, 1)), source)  # what cannot paint is refused before it is kept
         with whole_files(target / INDEX_NAME, replacing(False)) as staged:
@@ -121,21 +132,21 @@ class Shelf:
         other: Path | None = None,
         share: float = 0,
         seed: int = 0,
+        painting: Image.Image | None = None,
         **options: Any,
     ) -> Image.Image:
+        """`painting` is for a model that takes any; by default it is the bundled one."""
         with self.lock:
-            if self.loaded != style:
-                self.loaded = None
-                self.pipe.load_style(style)
-                self.loaded = style
+            pipe = self.loaded(style)
+            options |= painting_after(pipe, painting or PAINTING)
             if other:
-                options |= {"styles": [self.pipe.style, self.read_style(other)], "style_weights": [1 - share, share]}
+                if not accepts(pipe, "styles"):
+                    raise ValueError("This model cannot be blended with a style. Choose no second style.")
+                options |= {"styles": [pipe.stored_model, self.read_style(other)], "style_weights": [1 - share, share]}
             generator = torch.Generator().manual_seed(seed) if seed else None
-            return self.pipe(photo, generator=generator, **options).images[0]
+            return pipe(photo, generator=generator, **options).images[0]
 
     def push(self, style: Path, repo_id: str, token: str, private: bool) -> str:
         if self.public and not token:
             raise ValueError("Paste a Hugging Face token with write access.")
-        pipe = StyleDiffusionPipeline.from_pretrained(style)
-        pipe.set_progress_bar_config(disable=True)
-        return pipe.push_to_hub(repo_id, token=token or None, private=private)
+        return self.load(style).push_to_hub(repo_id, token=token or None, private=private)

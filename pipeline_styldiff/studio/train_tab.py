@@ -8,9 +8,10 @@ from typing import Any
 import gradio as gr
 from PIL import Image
 
-from ..pretrained import StyleDiffusionPipeline
+from ..loading import load_any_pipeline
+from ..training.options import TrainingOptions
 from ..training.presets import PRESETS, default_preset
-from .page import download_path, plainly, uploaded
+from .page import download_path, plainly, slider, uploaded
 from .paint_tab import PaintTab
 from .shelf import Shelf
 from .trainer import Trainer, latest_run
@@ -22,14 +23,14 @@ class TrainTab:
     def __init__(self, shelf: Shelf, visitor: gr.BrowserState, paint_tab: PaintTab) -> None:
         self.shelf, self.visitor, self.paint_tab = shelf, visitor, paint_tab
         self.trainer = Trainer(shelf.training_device)
-        preset: Any = PRESETS[default_preset(shelf.pipe.device.type)]
+        preset: Any = PRESETS[default_preset(shelf.device.type)]
         self.timer, self.shown = gr.Timer(1, active=False), gr.State()
         with gr.Row():
             with gr.Column(scale=2):
                 self.painting = gr.File(label="Painting", height=130, elem_id="painting")
                 self.name = gr.Textbox(label="Name", placeholder="By default, the file's", max_length=100)
-                self.faithfulness = gr.Slider(
-                    0.3, 0.9, preset.usual_faithfulness, step=0.01, label="From bold to faithful"
+                self.faithfulness = slider(
+                    TrainingOptions, "faithfulness", "From bold to faithful", 0.01, preset.usual_faithfulness
                 )
                 self.steps = gr.Slider(
                     1, MOST_STEPS, preset.max_train_steps, step=1, label="Steps", info="More paint better."
@@ -114,7 +115,7 @@ class TrainTab:
     def pack(self, visitor: str, name: str) -> Any:
         """A fresh save, so the painting and the previews stay behind."""
         with tempfile.TemporaryDirectory() as scratch:
-            StyleDiffusionPipeline.from_pretrained(self.shelf.find(visitor, name)).save_pretrained(Path(scratch, name))
+            load_any_pipeline(self.shelf.find(visitor, name)).save_pretrained(Path(scratch, name))
             return gr.update(value=shutil.make_archive(str(download_path(name)), "zip", scratch), interactive=True)
 
     @plainly()

@@ -11,10 +11,10 @@ from pathlib import Path
 
 from PIL import Image
 
-from ..ownership import INDEX_NAME
-from ..results import save_picture
-from ..stopping import STOP_FILE
-from ..writing import json_bytes, replacing, write_whole
+from ..files.results import save_picture
+from ..files.writing import json_bytes, replacing, write_whole
+from ..machine.stopping import STOP_FILE
+from ..storage.ownership import INDEX_NAME
 
 PAINTING, OPTIONS, LOG = "painting.png", "options.json", "log.txt"
 PROGRESS = re.compile(r"Training:.*?\| (\d+)/(\d+) \[[\d:]+<([\d:]+)")

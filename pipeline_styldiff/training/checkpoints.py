@@ -10,11 +10,11 @@ from typing import Any
 import torch
 
 from ..checks import explained
-from ..ownership import INDEX_NAME, fields_of
-from ..writing import check_free, check_subfolder, json_bytes, replacing_own, whole_files
-from .presets import Run
+from ..files.writing import check_free, check_subfolder, json_bytes, replacing_own, whole_files
+from ..storage.ownership import INDEX_NAME, fields_of
+from .options import Run
 
-CHECKPOINT_FORMAT = 2  # it also rises when a preset changes
+CHECKPOINT_FORMAT = 3  # it also rises when a preset changes
 KEPT = 2
 STATE_NAME, RUN_NAME = "state.pt", "run.json"
 
@@ -129,6 +129,19 @@ def check_same_run(checkpoint: Path, identity: dict[str, Any]) -> int:
     return step
 
 
-def load_state(checkpoint: Path) -> dict[str, Any]:
+def migrated(state: dict[str, Any], fresh: dict[str, Any]) -> dict[str, Any]:
+    """From format 1 or 2, which had other names for the network, and gave `small` no critics and no average."""
+    method = {re.sub(r"^(painter|model)\.", "network.", name): value for name, value in state["method"].items()}
+    if "average" in fresh["method"].keys() - method.keys():
+        weights = [value.flatten() for name, value in method.items() if name.startswith("network.")]
+        method = fresh["method"] | method | {"average": torch.cat(weights)}
+        state["optimizer"]["param_groups"].append(fresh["optimizer"]["param_groups"][-1])
+    return state | {"method": method}
+
+
+def load_state(checkpoint: Path, fresh: dict[str, Any]) -> dict[str, Any]:
+    """`fresh` is the state of a run that has not begun."""
+    version, _, _ = read_run(checkpoint)
     with explained(f"{checkpoint} is damaged", "Resume from an earlier checkpoint."):
-        return torch.load(checkpoint / STATE_NAME, map_location="cpu", weights_only=True)
+        state = torch.load(checkpoint / STATE_NAME, map_location="cpu", weights_only=True)
+        return state if version == CHECKPOINT_FORMAT else migrated(state, fresh)

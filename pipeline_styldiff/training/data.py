@@ -5,13 +5,14 @@ import random
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
+import numpy as np
 import torch
 from PIL import Image
 from torch import Tensor
 
-from ..finding import find_pictures
-from ..images import load_picture
-from ..pixels import at_short_side
+from ..files.finding import find_pictures
+from ..files.reading import load_picture
+from ..imaging.pictures import at_short_side
 
 MAX_PAINTINGS = 64
 
@@ -43,11 +44,15 @@ def load_paintings(paths: Sequence[Path], crop: Sequence[float], side: int) -> l
     return [at_short_side(without_frame(load_picture(file), crop), side) for file in painting_files(paths)]
 
 
+def load_photo(file: str | Path, side: int) -> Tensor:
+    return at_short_side(load_picture(file, enough=2 * side), side)
+
+
 def load_photos(folder: Path, count: int, side: int, seed: int, outside: Path) -> list[Tensor]:
     files = find_pictures(folder, outside=outside)
     if len(files) > count:
         files = random.Random(seed).sample(files, count)
-    return [at_short_side(load_picture(file, enough=2 * side), side) for file in files]
+    return [load_photo(file, side) for file in files]
 
 
 def digest(pictures: Iterable[Tensor]) -> str:
@@ -57,22 +62,28 @@ def digest(pictures: Iterable[Tensor]) -> str:
     return total.hexdigest()[:16]
 
 
-def draw(low: int, high: int) -> int:
+def draw(low: int, high: int, generator: torch.Generator | None = None) -> int:
     """From `low` to `high`, both included."""
-    return int(torch.randint(low, high + 1, ()))
+    return int(torch.randint(low, high + 1, (), generator=generator))
 
 
-def random_crops(pictures: Sequence[Tensor], count: int, size: int) -> Tensor:
+def random_crops(pictures: Sequence[Tensor], count: int, size: int, generator: torch.Generator | None = None) -> Tensor:
     """Half are mirrored. Positions are drawn past the edges and pushed back, or the middle would count most."""
     crops = []
     for _ in range(count):
-        picture = pictures[draw(0, len(pictures) - 1)]
-        top, left = (min(max(draw(-size // 3, side - size + size // 3), 0), side - size) for side in picture.shape[2:])
+        picture = pictures[draw(0, len(pictures) - 1, generator)]
+        last = [side - size for side in picture.shape[2:]]
+        top, left = (min(max(draw(-size // 3, end + size // 3, generator), 0), end) for end in last)
         crop = picture[:, :, top : top + size, left : left + size]
-        crops.append(crop.flip(3) if draw(0, 1) else crop)
+        crops.append(crop.flip(3) if draw(0, 1, generator) else crop)
     return torch.cat(crops)
 
 
 def centre_crop(x: Tensor, height: int, width: int) -> Tensor:
     top, left = (x.shape[2] - height) // 2, (x.shape[3] - width) // 2
     return x[:, :, top : top + height, left : left + width]
+
+
+def seed_at(*place: int) -> int:
+    """Randomness depends on the place in the run alone, so a resumed run draws what an unbroken one does."""
+    return int(np.random.SeedSequence(place).generate_state(1)[0])

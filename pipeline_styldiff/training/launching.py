@@ -8,9 +8,8 @@ from accelerate import Accelerator, PartialState
 from accelerate.state import AcceleratorState
 from accelerate.utils import parse_flag_from_env, patch_environment
 
-from ..devices import choose_device
-from ..hardware import best_dtype
-from .presets import Run
+from ..machine.devices import best_dtype, choose_device
+from .options import Run
 
 DTYPES = {"no": torch.float32, "fp16": torch.float16, "bf16": torch.bfloat16}
 
@@ -55,5 +54,5 @@ def start_accelerator(run: Run) -> Accelerator:
     return accelerator
 
 
-def lanes_of(accelerator: Accelerator) -> int:
+def micro_batches_of(accelerator: Accelerator) -> int:
     return accelerator.num_processes * accelerator.gradient_accumulation_steps

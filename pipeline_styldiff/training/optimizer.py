@@ -53,3 +53,10 @@ class OrthogonalAdam(torch.optim.Adam):
             for (weight, _), update in zip(pairs, orthogonalised([update for _, update in pairs]), strict=True):
                 rate = group["lr"] * 0.2 * update.shape[1] ** 0.5  # as large as Adam's updates
                 weight.sub_((update if len(update) == len(weight) else update.T).reshape(weight.shape), alpha=rate)
+
+
+def warm_then_decay(optimizer: torch.optim.Optimizer, step: int, total: int) -> None:
+    """Scales each group that has a `peak_lr`: up over 20 steps, and down to 0 over the second half."""
+    for group in optimizer.param_groups:
+        if "peak_lr" in group:
+            group["lr"] = group["peak_lr"] * min((step + 1) / min(20, total / 4), 1, 2 * (1 - step / total))

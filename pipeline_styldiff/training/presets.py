@@ -2,70 +2,16 @@
 
 import dataclasses
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any, TypeVar
 
-from ..checks import check_range
+from ..declaring import declared
+from .options import TrainingOptions
 
 Row = TypeVar("Row")
 
-# Lowest and highest value of each number that a user can set. Whole bounds mean a whole number.
-RANGES: dict[str, tuple[float, float]] = {
-    "seed": (0, 2**31 - 1),
-    "checkpointing_steps": (0, 10**9),
-    "gradient_accumulation_steps": (1, 1024),
-    "max_train_steps": (1, 10**9),
-    "learning_rate": (1e-9, 1e6),
-    "resolution": (16, 1024),
-    "style_size": (16, 2048),
-    "train_batch_size": (1, 256),
-    "num_content": (1, 10_000),
-    "t_remov": (0, 1000),
-    "num_removal_steps": (2, 1000),
-    "faithfulness": (0.1, 0.95),
-    "levelling": (0.0, 1.0),
-    "num_train_epochs": (1, 1000),
-    "reconstruction_passes": (0, 10_000),
-    "attention_head_dim": (1, 1024),
-    **dict.fromkeys(("l1_weight", "direction_weight", "reconstruction_weight", "gram_weight"), (0.0, 1e6)),
-}
-
 
 @dataclass(frozen=True, kw_only=True)
-class Checked:
-    def __post_init__(self) -> None:
-        for name, (low, high) in RANGES.items():
-            if (value := getattr(self, name, None)) is not None:
-                check_range(f"--{name}", value, low, high, whole=isinstance(low, int))
-
-
-@dataclass(frozen=True, kw_only=True)
-class Run(Checked):
-    """Where and how any training runs."""
-
-    output_dir: Path
-    seed: int = 0
-    overwrite: bool = False
-    device: str | None = None
-    mixed_precision: str | None = None
-    gradient_accumulation_steps: int = 1
-    checkpointing_steps: int | None = None
-    resume_from_checkpoint: str | None = None
-    compile: bool = False
-    report_to: str | None = None
-    name: str | None = None
-    description: str | None = None
-    license: str | None = None
-    push_to_hub: bool = False
-    hub_model_id: str | None = None
-    hub_private_repo: bool = False
-    hub_token: str | None = dataclasses.field(default=None, repr=False)
-    include_base: bool = False
-    include_painting: bool = False
-
-
-@dataclass(frozen=True, kw_only=True)
-class StyleSettings(Checked):
+class StyleSettings:
     """What every way of learning a style needs."""
 
     base_model: str
@@ -119,7 +65,6 @@ class ThinSettings(StyleSettings):
     rank: int
 
     def __post_init__(self) -> None:
-        super().__post_init__()
         if self.resolution % 16 or not 48 <= self.resolution <= self.style_size:
             raise ValueError(
                 f"--resolution is {self.resolution}: it must be a multiple of 16, from 48 to {self.style_size}, the "
@@ -182,12 +127,15 @@ PRESETS: dict[str, StyleSettings] = {
 }
 
 
+DISTILL_PRESETS = {"real-time": DistillSettings()}
+
+
 def default_preset(device: str) -> str:
     return "quality" if device == "cuda" else "quick"
 
 
 @dataclass(frozen=True, kw_only=True)
-class ArbitrarySettings(Checked):
+class ArbitrarySettings:
     """A model that takes any painting."""
 
     width: int
@@ -205,6 +153,7 @@ class ArbitrarySettings(Checked):
 class SmallArbitrarySettings(ArbitrarySettings):
     projector: str = "facebook/dinov2-small"
     faithfulness: float = 0.6
+    gram_weight: float = 0.6
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -221,7 +170,7 @@ ARBITRARY_PRESETS: dict[str, ArbitrarySettings] = {
         collage=True,
         resolution=192,
         train_batch_size=3,
-        max_train_steps=1000,
+        max_train_steps=800,
         learning_rate=4e-3,
     ),
     "paper": PaperArbitrarySettings(
@@ -248,4 +197,5 @@ def customised(presets: dict[str, Row], name: str, changes: dict[str, Any]) -> R
             raise ValueError(
                 f"--{key} does not apply to the preset {name}. Leave it out{others and ', or use '}{others}."
             )
+    TrainingOptions(**{key: value for key, value in changes.items() if key in declared(TrainingOptions)})
     return dataclasses.replace(presets[name], **changes)  # type: ignore[type-var]

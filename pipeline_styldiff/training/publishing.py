@@ -4,14 +4,14 @@ import os
 import shlex
 from typing import Any
 
-from ..cards import CARD_NAME, DEFAULT_LICENSE, PAINTING_NAME, SAMPLES_NAME, front_matter, is_own_file
-from ..folders import saved_names
-from ..ownership import INDEX_NAME
-from ..pushing import open_repository
-from ..writing import check_free, check_subfolder, replacing_own
+from ..files.writing import check_free, check_subfolder, replacing_own
+from ..storage.cards import CARD_NAME, DEFAULT_LICENSE, PAINTING_NAME, SAMPLES_NAME, front_matter, is_own_file
+from ..storage.folders import saved_names
+from ..storage.ownership import INDEX_NAME
+from ..storage.pushing import open_repository
 from .checkpoints import check_room_for_checkpoints, checkpoints_in
-from .method import Method
-from .presets import Run
+from .methods.method import Method
+from .options import Run
 
 
 def check_output(run: Run) -> None:
@@ -41,7 +41,7 @@ def check_output(run: Run) -> None:
 
 def result_names(run: Run, method: Method) -> list[str]:
     """The files of the result, but for its card."""
-    with_base = run.include_base or method.needs_base()
+    with_base = run.include_base or method.needs_base
     names = saved_names([*method.components, *(["unet"] if with_base else [])])
     return [*names, PAINTING_NAME] if run.include_painting else names
 
@@ -58,14 +58,14 @@ def check_room(run: Run, method: Method) -> None:
 
 def check_hub(run: Run, method: Method) -> str:
     """Returns the repository's full id."""
-    if method.needs_base() and not run.include_base:
+    if method.needs_base and not run.include_base:
         raise ValueError(
             "This base model is not on the Hub, so a pushed style must carry it. Pass --include_base to allow that."
         )
     repository = open_repository(
         run.hub_model_id or run.output_dir.resolve().name,
         [*result_names(run, method), SAMPLES_NAME],
-        front_matter(method.result_config() | {"card": card_of(run, method)}),
+        front_matter(method.config | {"card": card_of(run, method)}),
         private=run.hub_private_repo or None,
         token=run.hub_token,
         overwrite=run.overwrite,
@@ -93,6 +93,7 @@ def push(pipe: Any, run: Run, repo_id: str, painting: Any) -> str:
             token=run.hub_token,
             include_base=run.include_base,
             painting=painting,
+            license=run.license,
             overwrite=run.overwrite,
         )
     except OSError as error:

@@ -14,15 +14,16 @@ from accelerate import Accelerator
 from accelerate.utils import broadcast_object_list
 from tqdm.auto import tqdm
 
-from ..compiling import compiling_if_it_pays
-from ..ownership import INDEX_NAME
-from ..results import is_own_picture, save_picture
-from ..stopping import STOP_FILE, on_stop_signals
-from ..writing import claimed, replacing_own
+from ..files.results import is_own_picture, save_picture
+from ..files.writing import claimed, replacing_own
+from ..machine.compiling import compiling_if_it_pays
+from ..machine.stopping import STOP_FILE, on_stop_signals
+from ..storage.ownership import INDEX_NAME
 from . import checkpoints, publishing
-from .launching import DTYPES, lanes_of
-from .method import Losses, Method
-from .presets import Run
+from .data import seed_at
+from .launching import DTYPES, micro_batches_of
+from .methods.method import Losses, Method
+from .options import Run
 
 CHECKPOINT_EVERY = 200
 PREVIEWS = 8
@@ -32,17 +33,13 @@ class Runner:
     def __init__(self, method: Method, run: Run, accelerator: Accelerator) -> None:
         self.method, self.run, self.accelerator = method, run, accelerator
         self.writer = accelerator.is_main_process
-        self.identity = dataclasses.asdict(method.settings) | method.pictures_digest()
+        self.identity = dataclasses.asdict(method.settings) | method.digests
         self.identity |= {
             "seed": run.seed,
             "mixed_precision": accelerator.mixed_precision,
             "number of processes": accelerator.num_processes,
             "gradient_accumulation_steps": run.gradient_accumulation_steps,
         }
-
-    def seed(self, *place: int) -> None:
-        """Randomness depends on the place in the run alone, so a resumed run draws what an unbroken one does."""
-        torch.manual_seed(int(np.random.SeedSequence([self.run.seed, *place]).generate_state(1)[0]))
 
     def train(self) -> Any:
         """Returns the saved pipeline, or None in the processes that do not write."""
@@ -86,11 +83,11 @@ class Runner:
             accelerator.print(
                 f"Resuming from {checkpoint}." if checkpoint else "No checkpoint yet: starting from the beginning."
             )
-        self.seed()
+        torch.manual_seed(seed_at(run.seed))
         self.optimizer = method.prepare(accelerator.device, DTYPES[accelerator.mixed_precision])
         self.model, self.optimizer = accelerator.prepare(method, self.optimizer)
         if checkpoint:
-            state = checkpoints.load_state(checkpoint)
+            state = checkpoints.load_state(checkpoint, self.state())
             for name, part in self.stateful().items():
                 part.load_state_dict(state[name])
         accelerator.init_trackers("styldiff", {name: str(value) for name, value in method.public_settings().items()})
@@ -99,6 +96,9 @@ class Runner:
     def stateful(self) -> dict[str, Any]:
         parts = {"method": self.method, "optimizer": self.optimizer, "scaler": self.accelerator.scaler}
         return {name: part for name, part in parts.items() if part is not None}
+
+    def state(self) -> dict[str, Any]:
+        return {name: part.state_dict() for name, part in self.stateful().items()}
 
     def loop(self, first: int, stop: threading.Event) -> None:
         total, accelerator = self.method.total_steps, self.accelerator
@@ -134,8 +134,7 @@ class Runner:
                     self.save_preview(done)
 
     def save_checkpoint(self, step: int) -> None:
-        state = {name: part.state_dict() for name, part in self.stateful().items()}
-        checkpoints.save_checkpoint(self.run.output_dir, step, self.identity, state)
+        checkpoints.save_checkpoint(self.run.output_dir, step, self.identity, self.state())
 
     def save_preview(self, step: int) -> None:
         with self.accelerator.autocast(), torch.compiler.set_stance("force_eager"):
@@ -149,12 +148,12 @@ class Runner:
     def take_step(self, step: int) -> dict[str, float]:
         """Returns each loss's mean over the step."""
         method, accelerator = self.method, self.accelerator
-        self.seed(step + 1, accelerator.process_index)
+        torch.manual_seed(seed_at(self.run.seed, step + 1, accelerator.process_index))
         method.begin_step(step, self.optimizer)
-        own = range(accelerator.process_index, lanes_of(accelerator), accelerator.num_processes)
-        lanes = [method.updates(self.model, step, lane, lanes_of(accelerator)) for lane in own]
+        own = range(accelerator.process_index, micro_batches_of(accelerator), accelerator.num_processes)
+        shares = [method.updates(self.model, step, micro_batch, micro_batches_of(accelerator)) for micro_batch in own]
         seen: list[Losses] = []
-        for updates in lanes * method.updates_per_step:
+        for updates in shares * method.updates_per_step:
             with accelerator.accumulate(self.model):
                 losses = next(updates)
                 accelerator.backward(torch.stack(list(losses.values())).sum())
@@ -172,11 +171,10 @@ class Runner:
 
     def save(self) -> Any:
         run = self.run
-        pipe = self.method.pipeline(publishing.card_of(run, self.method))
-        if not all(weight.isfinite().all() for weight in pipe._stored().state_dict().values()):
-            raise FloatingPointError(
-                "The weights turned NaN or infinite, so nothing was saved. Try a lower --learning_rate."
-            )
+        weights = {name: weight.detach().cpu().contiguous() for name, weight in self.method.learned().items()}
+        if not all(weight.isfinite().all() for weight in weights.values()):
+            raise FloatingPointError("The weights turned NaN, so nothing was saved. Try a lower --learning_rate.")
+        pipe = self.method.pipeline(self.method.config | {"card": publishing.card_of(run, self.method)}, weights)
         pipe.set_progress_bar_config(disable=True)
         try:
             pipe.save_pretrained(

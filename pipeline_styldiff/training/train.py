@@ -1,45 +1,93 @@
-"""From paintings to a saved style."""
+"""From pictures to a saved style or model: one function for each command that trains, which returns its pipeline."""
 
 import dataclasses
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from accelerate import Accelerator
+
 from ..bundled import PHOTOS
-from .adapter import AdapterMethod
+from ..calling.preparing import accepts
 from .checkpoints import older_settings
-from .launching import lanes_of, start_accelerator
-from .method import Method
-from .paper import PaperMethod
-from .presets import PRESETS, AdapterSettings, PaperSettings, Run, customised, default_preset
+from .data import digest, load_paintings
+from .launching import micro_batches_of, start_accelerator
+from .methods.adapter import AdapterMethod
+from .methods.arbitrary import SmallMethod, TextMethod
+from .methods.distill import DistillMethod
+from .methods.method import Method
+from .methods.paper import PaperMethod
+from .methods.style import StyleMethod
+from .options import Run
+from .presets import (
+    ARBITRARY_PRESETS,
+    DISTILL_PRESETS,
+    PRESETS,
+    AdapterSettings,
+    PaperSettings,
+    customised,
+    default_preset,
+)
 from .publishing import check_output
 from .runner import Runner
 
 
+def settings_for(run: Run, presets: dict[str, Any], name: str, changes: dict[str, Any]) -> Any:
+    """The preset with `changes`. A run that an older release began goes on with the settings that it had."""
+    changes = older_settings(run, customised(presets, name, changes)) | changes
+    settings = customised(presets, name, changes)
+    if isinstance(settings, AdapterSettings) and "max_train_steps" not in changes:
+        # More reverse steps make each step dearer, so the preset takes fewer.
+        steps = 2 * (settings.max_train_steps or 0) // (1 + max(1, settings.num_inference_steps))
+        return dataclasses.replace(settings, max_train_steps=max(1, steps))
+    return settings
+
+
+def run_method(method: Method, run: Run, accelerator: Accelerator, what: str, pictures: str) -> Any:
+    precision = accelerator.mixed_precision
+    accelerator.print(f"{what} on {accelerator.device.type}, mixed precision {precision}, with {pictures}.")
+    return Runner(method, run, accelerator).train()
+
+
 def train_style(
-    style: Sequence[Path], run: Run, preset: str | None = None, content: Path | None = None, **changes: Any
+    style: Sequence[Path], run: Run, preset: str | None = None, content: Path = PHOTOS, **changes: Any
 ) -> Any:
-    """Trains and saves a style, and returns its pipeline. `changes` replace settings of the preset."""
     check_output(run)
     removals = [name for name in ("t_remov", "photorealistic", "content_extractor") if changes.get(name)]
     if len(removals) > 1:
         raise ValueError(f"--{removals[0]} and --{removals[1]} both say how to remove style. Pass one of them.")
     accelerator = start_accelerator(run)
-    device = accelerator.device.type
-    name = preset or default_preset(device)
-    changes = older_settings(run, customised(PRESETS, name, changes)) | changes
-    settings = customised(PRESETS, name, changes)
-    method: Method
-    if isinstance(settings, AdapterSettings):
-        if "max_train_steps" not in changes:  # more reverse steps make each step dearer, so the preset takes fewer
-            steps = 2 * (settings.max_train_steps or 0) // (1 + max(1, settings.num_inference_steps))
-            settings = dataclasses.replace(settings, max_train_steps=max(1, steps))
-        method = AdapterMethod(settings, style, content or PHOTOS, run)
+    name = preset or default_preset(accelerator.device.type)
+    method: StyleMethod
+    if isinstance(settings := settings_for(run, PRESETS, name, changes), PaperSettings):
+        method = PaperMethod(settings, style, content, run, micro_batches_of(accelerator))
     else:
-        assert isinstance(settings, PaperSettings)
-        method = PaperMethod(settings, style, content or PHOTOS, run, lanes_of(accelerator))
-    accelerator.print(
-        f"Preset {name}{'' if preset else ' (the default for this device)'} on {device}, mixed precision "
-        f"{accelerator.mixed_precision}, with {len(method.photos)} {'' if content else 'bundled '}photos."
-    )
-    return Runner(method, run, accelerator).train()
+        method = AdapterMethod(settings, style, content, run)
+    what = f"Preset {name}{'' if preset else ' (the default for this device)'}"
+    return run_method(method, run, accelerator, what, f"{len(method.photos)} {'bundled ' * (content == PHOTOS)}photos")
+
+
+def distill_style(
+    teacher: Any, run: Run, content: Path = PHOTOS, style_image: Sequence[Path] = (), **changes: Any
+) -> Any:
+    """`teacher` is a pipeline. One that takes any painting needs `style_image`."""
+    if teacher.stored_model.config.get("content_extractor"):
+        raise ValueError("This style needs its own content extraction, which a real-time style cannot have.")
+    if style_image and not accepts(teacher, "style_image"):
+        raise ValueError("--style_image does not apply: this teacher has its own painting. Leave it out.")
+    card = teacher.stored_model.config.card or {}
+    terms: Any = {key: getattr(run, key) or card.get(key) for key in ("description", "license")}
+    run = dataclasses.replace(run, **terms)
+    check_output(run)
+    accelerator, options = start_accelerator(run), {"style_image": style_image} if style_image else {}
+    method = DistillMethod(settings_for(run, DISTILL_PRESETS, "real-time", changes), teacher, options, content, run)
+    method.digests["teacher's paintings"] = digest(load_paintings(style_image, [0], 64))
+    return run_method(method, run, accelerator, "Distilling", f"{len(method.photos)} photos")
+
+
+def train_model(styles: Path, run: Run, preset: str = "small", content: Path = PHOTOS, **changes: Any) -> Any:
+    check_output(run)
+    settings, accelerator = settings_for(run, ARBITRARY_PRESETS, preset, changes), start_accelerator(run)
+    method = (SmallMethod if settings.collage else TextMethod)(settings, styles, content, run)
+    pictures = f"{len(method.paintings.files)} paintings and {len(method.photos.files)} photos"
+    return run_method(method, run, accelerator, f"Preset {preset}", pictures)

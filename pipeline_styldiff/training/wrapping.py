@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from ..layers import LowRankConv
+from ..models.low_rank import LowRankConv
 
 
 class WrapPad(torch.autograd.Function):

@@ -1,0 +1,1 @@
+"""What both pipelines do around their painters."""

@@ -1,0 +1,46 @@
+"""Flags for the options that a dataclass declares."""
+
+import dataclasses
+import typing
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+from ..declaring import declared, help_of
+
+METAVARS: dict[Any, str] = {int: "N", float: "X", str: "TEXT", Path: "PATH"}
+
+
+def defaults_of(name: str, presets: Mapping[str, Any]) -> str:
+    """Where the presets differ, each default with the presets that have it."""
+    having = [key for key, row in presets.items() if hasattr(row, name)]
+    by_value = defaultdict(list)
+    for key in having:
+        value = getattr(presets[key], f"usual_{name}", getattr(presets[key], name))
+        if value is not None and type(value) not in (bool, tuple):
+            by_value[value].append(key)
+    defaults = [
+        f"{value} for {' and '.join(keys)}" if len(by_value) > 1 else str(value) for value, keys in by_value.items()
+    ]
+    only = f" Only for {' and '.join(having)}." if 0 < len(having) < len(presets) else ""
+    return only + (f" Default: {', '.join(defaults)}." if defaults else "")
+
+
+def argument_of(field: dataclasses.Field[Any]) -> dict[str, Any]:
+    if field.type is bool:
+        return {"action": "store_true"}
+    kind, *_ = typing.get_args(field.type) or [field.type]  # without its `| None`
+    item, *_ = typing.get_args(kind) or [kind]
+    return {"type": item, "metavar": METAVARS.get(item), "nargs": None if item is kind else "+"}
+
+
+def add_declared(
+    parser: Any, kind: type, names: Iterable[str], presets: Mapping[str, Any] | None = None, **changes: dict[str, Any]
+) -> None:
+    """`presets` have the defaults, if `kind` has not. `changes` are for options that a command spells otherwise."""
+    for name in names:
+        field = declared(kind)[name]
+        argument = argument_of(field) | changes.get(name, {})
+        text = help_of(field) + defaults_of(name, presets or {"": kind})
+        parser.add_argument(f"--{argument.pop('flag', name)}", help=text, **argument)

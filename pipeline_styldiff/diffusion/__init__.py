@@ -1,0 +1,1 @@
+"""The paper's equations and noise, as plain functions."""

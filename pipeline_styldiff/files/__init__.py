@@ -1,0 +1,1 @@
+"""Picture files, folder jobs, and writing whole or not at all."""

@@ -1,0 +1,1 @@
+"""Work on pictures in memory, with no model and no file."""

@@ -1,0 +1,52 @@
+"""Luma, resampling and small filters, on (n, channels, height, width)."""
+
+from collections.abc import Sequence
+
+from torch import Tensor
+from torch.nn import functional as F
+
+LUMA_WEIGHTS = (0.299, 0.587, 0.114)
+NOTCH = [tap / 64 for tap in (1, -6, 15, 44, 15, -6, 1)]  # removes the checkerboard of a pixel shuffle, and little else
+
+
+def luma(x: Tensor) -> Tensor:
+    """The ITU-R 601-2 luma transform: (n, 3, h, w) to (n, 1, h, w)."""
+    red, green, blue = LUMA_WEIGHTS
+    return red * x[:, :1] + green * x[:, 1:2] + blue * x[:, 2:3]
+
+
+def without_colour(x: Tensor) -> Tensor:
+    return luma(x).expand(-1, 3, -1, -1)
+
+
+def rescale(x: Tensor, size: tuple[int, ...]) -> Tensor:
+    """Smooth resampling to (height, width), up or down."""
+    if x.shape[2:] == size:
+        return x
+    return F.interpolate(x, size, mode="bilinear", antialias=size[0] < x.shape[2] or size[1] < x.shape[3])
+
+
+def shrink(x: Tensor, factor: int) -> Tensor:
+    return rescale(x, tuple(-(-side // factor) for side in x.shape[2:]))
+
+
+def weighted_shifts(x: Tensor, dim: int, start: int, length: int, taps: Sequence[float]) -> Tensor:
+    """A sum of shifted copies. Unlike a convolution, it keeps its precision under autocast."""
+    total = x.narrow(dim, start, length) * taps[0]
+    for i in range(1, len(taps)):
+        total = total.add_(x.narrow(dim, start + i, length), alpha=taps[i])
+    return total
+
+
+def filtered(x: Tensor, taps: Sequence[float], padding: str = "replicate") -> Tensor:
+    """A separable filter."""
+    reach = len(taps) // 2
+    x = F.pad(x, [reach] * 4, padding)
+    for dim in (2, 3):
+        x = weighted_shifts(x, dim, 0, x.shape[dim] - 2 * reach, taps)
+    return x
+
+
+def blur(x: Tensor, factor: int) -> Tensor:
+    """Without the detail finer than about `factor` pixels."""
+    return rescale(shrink(x, factor), x.shape[2:])

@@ -1,0 +1,84 @@
+"""The component that a training makes, as it is stored."""
+
+import inspect
+import json
+import zlib
+from pathlib import Path
+from typing import Any
+
+import torch
+from diffusers import ConfigMixin, ModelMixin
+from torch import Tensor
+
+from ..checks import explained
+from .weights import WEIGHTS_NAME, crc32, read_safetensors
+
+FORMAT_VERSION = 2
+CUT_CHECKSUM = "_base_cut_crc32"  # a key in the config of a thin style
+
+
+def check_card_fields(card: Any) -> None:
+    kinds = {"name": str, "description": str, "license": str, "training": dict}
+    if not isinstance(card, dict) or not all(isinstance(card.get(key), kind | None) for key, kind in kinds.items()):
+        raise ValueError("its card is not a name, a description, a licence and training settings")
+
+
+def check_counts(cls: type, config: dict[str, Any]) -> None:
+    """A count that shapes no weight, such as that of attention's heads, would fail only in painting."""
+    for name, parameter in inspect.signature(cls).parameters.items():
+        value = config.get(name, parameter.default)
+        if type(parameter.default) is int and not (type(value) is int and value > 0):
+            raise ValueError(f"its {name} is not a whole number above 0")
+
+
+class StoredModel(ModelMixin, ConfigMixin):
+    """A versioned component that is read from JSON and safetensors alone, in the precision it was saved in."""
+
+    config_name = "config.json"
+    requested_dtype: torch.dtype | None = None  # the precision to paint in, if the loader was given one
+
+    @classmethod
+    def assemble(cls, config: dict[str, Any], weights: dict[str, Tensor]) -> Any:
+        raise NotImplementedError
+
+    @classmethod
+    def from_pretrained(
+        cls,
+        folder: str | Path,
+        *,
+        subfolder: str = "",
+        torch_dtype: torch.dtype | None = None,
+        device_map: Any = None,
+        **_: Any,
+    ) -> Any:
+        folder = Path(folder, subfolder)
+        if not folder.is_dir():
+            raise FileNotFoundError(f"{folder} is missing, so the model is damaged or elsewhere. Check the path.")
+        damaged = (f"The model in {folder} is damaged", "Copy or download it again.")
+        with explained(*damaged):
+            config = json.loads((folder / cls.config_name).read_bytes())
+            newer = config["format_version"] > FORMAT_VERSION
+        if newer:
+            raise ValueError(
+                f"{folder} is in format {config['format_version']}, newer than format {FORMAT_VERSION}, which this "
+                "release reads. Upgrade pipeline_styldiff."
+            )
+        with explained(*damaged):
+            check_card_fields(config.get("card") or {})
+            weights = read_safetensors(folder / WEIGHTS_NAME)
+            if "_weights_crc32" in config and config["_weights_crc32"] != crc32(weights):
+                raise ValueError("its weights do not match their checksum")
+            if not all(weight.isfinite().all() for weight in weights.values()):
+                raise ValueError("its weights are not all finite")
+            config["format_version"] = FORMAT_VERSION  # a setting that an older format lacks has its default
+            check_counts(cls, config)
+            model = cls.assemble({key: value for key, value in config.items() if not key.startswith("_")}, weights)
+        model.register_to_config(**{key: config[key] for key in config.keys() & {CUT_CHECKSUM}})
+        model.requested_dtype = torch_dtype
+        device = device_map[""] if isinstance(device_map, dict) else device_map
+        return model.to(device or "cpu").eval().requires_grad_(False)
+
+    def digest(self) -> str:
+        """Tells this model from any other."""
+        settings = sorted(item for item in json.loads(self.to_json_string()).items() if item[0][0] != "_")
+        return f"{crc32(self.state_dict())}{zlib.crc32(repr(settings).encode()):08x}"

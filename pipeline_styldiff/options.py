@@ -1,0 +1,82 @@
+"""The options of a call."""
+
+import dataclasses
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from .checks import check_range
+from .declaring import check_options, option
+
+DEVICE_HELP = "cpu, cuda, cuda:N or mps. By default the quickest on which the job works."
+CALLBACK_TENSORS = ["latents", "pred_original_sample"]
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Options:
+    """What every kind of painter takes."""
+
+    strength: float = option(1.0, "Less gives fewer strokes and less of the painting's colour.", 0.0, 1.0)
+    brush_size: float = option(1.0, "The size of the strokes.", 0.125, 8.0)
+    preserve_color: bool = option(False, "Keep the photo's colours.")
+    mask_image: Any = option(None, "White paints, black keeps the photo, grey mixes.")
+    style_weights: Sequence[float] | None = option(None, "A share for each style or painting in a blend.")
+    tile_size: int = option(768, "The side of a tile, without its overlap. Lower it to save memory.", 128, 2**16)
+    num_images_per_prompt: int = option(1, "How many variations to paint of each photo.", 1, 1000)
+    generator: Any = option(None, "Draws the noise. Without one, the variations have the seeds 0, 1, 2 and so on.")
+    output_type: str = option("pil", '"pil", "np" or "pt".')
+    return_dict: bool = option(True, "Whether to return an `ImagePipelineOutput` or a tuple.")
+    scene: Any = option(None, "Carries strokes from one frame of a video to the next. `paint_frames` passes it.")
+
+    def __post_init__(self) -> None:
+        check_options(self)
+        if self.output_type not in ("pil", "np", "pt"):
+            raise ValueError(f"output_type must be 'pil', 'np' or 'pt', not {self.output_type!r}.")
+
+    @property
+    def varied(self) -> bool:
+        return self.generator is not None or self.num_images_per_prompt > 1
+
+    def with_shares(self, sources: Sequence[Any]) -> list[tuple[Any, float]]:
+        """The styles or paintings that count in a blend, each with its share of 1."""
+        weights = [1.0] * len(sources) if self.style_weights is None else list(self.style_weights)
+        for weight in weights:
+            check_range("Each of style_weights", weight, 0, 1e6)
+        if len(weights) != len(sources) or not sum(weights):
+            raise ValueError(f"style_weights needs one weight for each style ({len(sources)}), not all 0: {weights}.")
+        return [(source, weight / sum(weights)) for source, weight in zip(sources, weights, strict=True) if weight]
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class StyleOptions(Options):
+    """Where `None` is the default, a style has its own."""
+
+    styles: Sequence[Any] | None = option(None, "Styles on the same base to blend, in place of the pipeline's own.")
+    t_trans: int | None = option(None, "The paper's return step for style transfer.")
+    num_inversion_steps: int | None = option(None, "The steps of DDIM inversion, or 0 for the closed form.")
+    num_inference_steps: int | None = option(None, "The steps of the stylised reverse process.")
+    t_remov: int = option(0, "Above 0, first remove the input's own strokes, by diffusion to this step.")
+    content_extractor: Callable[..., Any] | None = option(None, "Your own style removal, from PIL image to picture.")
+    callback_on_step_end: Any = option(None, "Gets `(pipe, step, timestep, tensors)`, and may return new `latents`.")
+    callback_on_step_end_tensor_inputs: Sequence[str] = option(("latents",), f"Its tensors, of {CALLBACK_TENSORS}.")
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.content_extractor and self.t_remov:
+            raise ValueError("content_extractor replaces style removal, so t_remov does not apply. Pass one of them.")
+        if unknown := set(self.callback_tensors) - set(CALLBACK_TENSORS):
+            raise ValueError(f"A callback can have {CALLBACK_TENSORS}, not {sorted(unknown)}.")
+
+    @property
+    def callback_tensors(self) -> Sequence[str]:
+        """A `PipelineCallback` names its own."""
+        return getattr(self.callback_on_step_end, "tensor_inputs", self.callback_on_step_end_tensor_inputs)
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class ArbitraryOptions(Options):
+    style_image: Any = option(None, "The painting for an arbitrary-style model. Several blend.")
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.style_image is None:
+            raise ValueError("An arbitrary-style model takes any painting. Name one with style_image (--style_image).")

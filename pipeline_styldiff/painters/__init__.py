@@ -1,0 +1,1 @@
+"""One class for each kind of style, behind the interface in `painter`."""

@@ -1,0 +1,1 @@
+"""Styles and their bases, in folders and on the Hub."""

@@ -1,0 +1,99 @@
+"""What a style is: its settings, the weights by which it differs from its base model, and the painter for them."""
+
+from typing import Any, Self
+
+import torch
+from diffusers import DDIMScheduler
+from diffusers.configuration_utils import register_to_config
+from torch import nn
+
+from ..checks import check_range
+from ..models.base import Base
+from ..models.stored import FORMAT_VERSION, StoredModel
+from ..models.weights import Weights, fingerprint
+from ..painters.diffusing import Setup
+from ..painters.kinds import painter_for
+from ..painters.painter import Painter
+from .pinned_base import PinnedBase
+from .references import checked_reference
+from .unet_files import fetch_base
+
+
+class Style(StoredModel):
+    """Everything that one style changes. docs/format.md describes each setting."""
+
+    _built: tuple[Any, Painter] | None = None  # the last painter, and all that it was built from
+
+    @register_to_config
+    def __init__(
+        self,
+        method: str,
+        base: dict[str, str] | None,
+        base_checksums: list[str],
+        t_trans: int,
+        num_inversion_steps: int,
+        num_inference_steps: int,
+        t_remov: int,
+        num_removal_steps: int,
+        widths: list[int] | None = None,
+        rank: int | None = None,
+        class_label: int | None = None,
+        content_extractor: bool = False,
+        levelling: float = 0.0,
+        reflected_edges: bool = False,
+        card: dict[str, Any] | None = None,
+        format_version: int = FORMAT_VERSION,
+    ) -> None:
+        super().__init__()
+        if method not in ("adapter", "full"):
+            raise ValueError(f"the method {method!r} is unknown")
+        numbers = [t_trans, num_inversion_steps, num_inference_steps, t_remov, num_removal_steps]
+        numbers += [number for number in (rank, class_label, *(widths or [])) if number is not None]
+        counts = all(isinstance(number, int) and number >= 0 for number in numbers)
+        if not (counts and isinstance(base_checksums, list) and base_checksums):
+            raise ValueError("its settings are incomplete")
+        check_range("levelling", levelling, 0, 1)
+
+    @classmethod
+    def assemble(cls, config: dict[str, Any], weights: Weights) -> "Style":
+        style = cls(**config)
+        for name, weight in weights.items():
+            style.register_buffer(name.replace(".", "/"), weight)
+        return style
+
+    def weights(self) -> Weights:
+        """By the names that they have in the painting network."""
+        return {name.replace("/", "."): weight for name, weight in self.named_buffers()}
+
+    def base_model(self, given: Any = None, **hub: Any) -> Base:
+        """`given`, if it is this style's base, or else the one that the style names."""
+        if self.config.base:
+            checked_reference(self.config.base)
+        elif given is None:
+            raise ValueError("This style names no base model and its folder holds none. Pass the base as `unet=`.")
+        if given is None:
+            return PinnedBase(fetch_base(self.config.base, **hub), self.config)
+        base = Base(given) if isinstance(given, nn.Module) else given
+        if not base.is_base_of(self.config):
+            base.check_whole(self.config)
+        return base
+
+    def painter(
+        self, base: Base, scheduler: DDIMScheduler, device: torch.device, dtype: torch.dtype, compiling: bool
+    ) -> Painter:
+        """Its networks hold the weights merged with the base's, so it is built anew when any of them has changed."""
+        setup, weights = Setup(base, scheduler, device, dtype, compiling), self.weights()
+        sources = (setup, self.config, fingerprint(weights))
+        if self._built is None or self._built[0] != sources:
+            self.base_model(base)
+            self._built = (sources, painter_for(self.config, weights, setup))
+        return self._built[1]
+
+    def to(self, *args: Any, **kwargs: Any) -> Self:
+        """Also frees the painter's networks, which would stay on the old device."""
+        before, moved = self.device, super().to(*args, **kwargs)
+        self._built = self._built if self.device == before else None
+        return moved
+
+    def __getstate__(self) -> dict[str, Any]:
+        return super().__getstate__() | {"_built": None}

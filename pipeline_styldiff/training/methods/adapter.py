@@ -1,0 +1,77 @@
+"""The `quick` and `quality` method: a thin network learns a painting, under the paper's two losses too."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from ..data import random_crops
+from ..losses.distances import direction_loss, l1_loss, reconstruction_loss
+from ..losses.structure import Structure, tone_curve
+from ..presets import AdapterSettings
+from .method import Losses
+from .thin import Sample, ThinMethod
+
+EMBEDDING_LENGTH = 10
+INVERTED_FAITHFULNESS, PHOTOREALISTIC_FAITHFULNESS = 0.68, 0.9
+LIKENESS = 0.7
+
+
+class AdapterMethod(ThinMethod):
+    settings: AdapterSettings
+
+    def gather(self, photos: Sequence[Tensor]) -> None:
+        s = self.settings
+        self.examples = [x.to(photos[0].device) for x in self.paintings]
+        samples = [torch.cat(pair, dim=1) for pair in self.extracted(self.painter, self.examples, photos)]
+        self.photo_samples = samples[len(self.examples) :]
+        self.painting_samples = [torch.cat(pair, dim=1) for pair in zip(samples, self.examples, strict=False)]
+        crops = Sample.of(random_crops(self.painting_samples, 32, s.resolution))
+        self.painting_embeddings = self.embed(crops.wanted)
+        self.painting_shifts = self.painting_embeddings - self.embed(crops.content)
+
+        usual = INVERTED_FAITHFULNESS if s.num_inversion_steps else s.usual_faithfulness
+        usual = PHOTOREALISTIC_FAITHFULNESS if s.photorealistic else usual
+        tones = None if s.photorealistic else tone_curve(self.photo_samples, self.examples)
+        self.structure = Structure(s.faithfulness or usual, tones)
+
+    def photo_crops(self) -> tuple[Tensor, Tensor]:
+        """Content and latent, with brightness and contrast varied so that a few photos show every tone."""
+        count = self.settings.train_batch_size
+        content, latents, _ = Sample.of(random_crops(self.photo_samples, count, self.settings.resolution))
+        gain, offset = torch.rand(count, 1, 1, 1) * 0.5 + 0.8, torch.randn(count, 1, 1, 1) * 0.15
+        varied = (content * gain.to(content) + offset.to(content)).clamp(-1, 1)
+        signal = self.painter.alpha_bars[self.settings.t_trans - 1] ** 0.5
+        return varied, signal * varied + gain.to(content) * (latents - signal * content)
+
+    def embed(self, x: Tensor) -> Tensor:
+        return EMBEDDING_LENGTH * self.projector.embed(x, self.features.size)
+
+    def disentanglement(self, embeddings: Tensor, content: Tensor) -> Losses:
+        """Eq. 14. Each result is held to the crop of the painting whose shift is nearest to its own."""
+        with torch.no_grad():
+            plain = self.embed(content)
+        shifts = EMBEDDING_LENGTH * embeddings - plain
+        wanted = self.painting_shifts[(shifts.detach() @ F.normalize(self.painting_shifts).T).argmax(1)]
+        return {
+            "l1": self.settings.l1_weight * l1_loss(shifts, wanted),
+            "direction": self.settings.direction_weight * direction_loss(shifts, wanted),
+        }
+
+    def forward(self, step: int) -> Losses:
+        s = self.settings
+        with_paper_losses = step % s.paper_losses_every == 0
+        content, latents = self.photo_crops()
+        if with_paper_losses:
+            painting = Sample.of(random_crops(self.painting_samples, 1, s.resolution))
+            latents = torch.cat([latents, painting.latents])
+        raw = self.reversed_from(latents)
+        losses, embeddings = self.style_losses(raw[: len(content)], content)
+        if not s.photorealistic:
+            losses["likeness"] = LIKENESS * direction_loss(embeddings, self.painting_embeddings.mean(0, keepdim=True))
+        if with_paper_losses:
+            paper = self.disentanglement(embeddings, content)
+            paper["reconstruction"] = s.reconstruction_weight * reconstruction_loss(raw[-1:], painting.wanted)
+            losses |= {name: s.paper_losses_every * loss for name, loss in paper.items()}
+        return losses
