@@ -25,7 +25,7 @@ def help_of(field: dataclasses.Field[Any]) -> str:
 def check_options(options: Any, prefix: str = "") -> None:
     for name, field in declared(type(options)).items():
         value, limits = getattr(options, name), field.metadata["limits"]
-        if isinstance(field.default, bool) and value not in (True, False):
+        if isinstance(field.default, bool) and value not in (True, False, None):
             raise ValueError(f"{prefix}{name} must be True or False, not {value!r}.")
         if limits and not (value is None and field.default is None):
             check_range(prefix + name, value, *limits, whole=isinstance(limits[0], int))

@@ -24,7 +24,7 @@ from .calling.habits import Habits
 from .declaring import taking
 from .files.reading import open_picture
 from .imaging.controls import blend, working_size
-from .imaging.pictures import resized_tensor, to_picture, to_tensor
+from .imaging.pictures import resized_tensor, to_picture, to_tensor, unbatch
 from .options import CALLBACK_TENSORS, StyleOptions
 from .painters.diffusing import DiffusingPainter
 from .painters.painter import Painter
@@ -48,6 +48,8 @@ class StyleDiffusionPipeline(Habits, Pretrained, DiffusionPipeline):
 
     def __init__(self, style: ModelMixin, scheduler: DDIMScheduler, unet: UNet2DModel | None = None) -> None:
         super().__init__()
+        if not hasattr(style, "painter"):
+            raise ValueError("This style's code is older than this pipeline. Load it with its own pipeline.py.")
         self.register_modules(style=style, scheduler=scheduler)
         self.register_to_config(unet=("diffusers", "UNet2DModel"))
         self.unet, self._dtype = unet, style.requested_dtype
@@ -95,14 +97,14 @@ class StyleDiffusionPipeline(Habits, Pretrained, DiffusionPipeline):
 
     def painters(self, options: StyleOptions) -> list[tuple[Painter, float]]:
         """Each with its share of the blend. Refuses the options that one of them cannot follow."""
-        styles = [self.style] if options.styles is None else options.styles
+        styles = [self.style] if options.styles is None else unbatch(options.styles)
         painters = [(self._painter(self._as_style(style)), share) for style, share in options.with_shares(styles)]
         return checked_painters(painters, options)
 
     def _painter(self, style: ModelMixin) -> DiffusingPainter:
-        if type(self.scheduler) is not DDIMScheduler:
+        if type(self.scheduler) is not DDIMScheduler or self.scheduler.config.prediction_type != "epsilon":
             raise ValueError(
-                f"A style is trained for DDIM's steps, so a {type(self.scheduler).__name__} does not apply. "
+                f"A style predicts noise in DDIM's steps, so this {type(self.scheduler).__name__} does not apply. "
                 "Keep the DDIMScheduler that it came with."
             )
         return style.painter(self._base, self.scheduler, self.device, self.dtype, self._compiling)
@@ -145,4 +147,4 @@ class StyleDiffusionPipeline(Habits, Pretrained, DiffusionPipeline):
         return read_style_parts(folder, hub, given)
 
     def _loaded(self, options: StyleOptions) -> dict[str, Any]:
-        return {"styles": list(map(self._as_style, options.styles))} if options.styles else {}
+        return {"styles": list(map(self._as_style, unbatch(options.styles)))} if options.styles else {}

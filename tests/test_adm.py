@@ -16,7 +16,7 @@ from pipeline_styldiff.diffusion import ddim
 from pipeline_styldiff.models import base
 from pipeline_styldiff.models.adm import from_openai
 from pipeline_styldiff.models.whole_network import WholeNetwork
-from pipeline_styldiff.storage import unet_files
+from pipeline_styldiff.storage import base_files
 from pipeline_styldiff.storage.base_lookup import open_base
 
 
@@ -199,7 +199,7 @@ def test_the_default_is_downloaded_and_converted_once(tmp_path, monkeypatch):
     torch.save(openai_checkpoint(), tmp_path / "256x256_diffusion_uncond.pt")
     handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=tmp_path)
     with http.server.HTTPServer(("127.0.0.1", 0), handler) as server:
-        monkeypatch.setattr(unet_files, "OPENAI_FOLDER", f"http://127.0.0.1:{server.server_port}")
+        monkeypatch.setattr(base_files, "OPENAI_FOLDER", f"http://127.0.0.1:{server.server_port}")
         with pytest.raises(OSError, match="not in the cache"):
             load_adm(cache_dir=tmp_path / "cache", local_files_only=True)
         threading.Thread(target=server.handle_request, daemon=True).start()

@@ -56,6 +56,16 @@ def test_copies_and_offloading_paint_the_same(kind):
     assert shared.stored_model is pipe.stored_model
 
 
+def test_to_takes_its_arguments_in_any_order():
+    for args, kwargs in [
+        ((torch.float16, "cpu"), {}),
+        ((torch.float16,), {"device": "cpu"}),
+        (("cpu",), {"torch_dtype": torch.float16}),
+    ]:
+        pipe = loaded("adapter").to(*args, **kwargs)
+        assert (pipe.device.type, pipe.dtype) == ("cpu", torch.float16)
+
+
 def test_offloading_puts_the_style_on_its_device_for_the_call_alone():
     pipe, seen = loaded("adapter"), []
     pipe.enable_model_cpu_offload(device="meta")
@@ -108,6 +118,7 @@ def test_another_schedule_counts_and_another_scheduler_is_refused():
         (lambda pipe: painted(pipe, guidance_scale=7), "guidance_scale does not apply"),
         (lambda pipe: pipe("https://example.invalid/photo.jpg"), "web address"),
         (lambda pipe: pipe.load_style("https://example.invalid/user/style"), "web address"),
+        (lambda pipe: painted(type(pipe).from_pipe(pipe, scheduler=DDIMScheduler(prediction_type="sample"))), "noise"),
         (lambda pipe: pipe.enable_sequential_cpu_offload(), "Use enable_model_cpu_offload"),
         (lambda pipe: pipe.save_pretrained("unused", variant="fp16"), "variant='fp16' does not apply"),
         (lambda pipe: load("starry", variant="fp16"), "variant does not apply"),

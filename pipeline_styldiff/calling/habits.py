@@ -32,10 +32,10 @@ class Habits:
     def dtype(self) -> torch.dtype:
         return self._dtype or best_dtype(self.device)
 
-    def to(self, device: Any = None, dtype: torch.dtype | None = None, silence_dtype_warnings: bool = False) -> Self:
-        if isinstance(device, torch.dtype):
-            device, dtype = None, device
-        self._dtype = dtype or self._dtype
+    def to(self, *targets: Any, device: Any = None, dtype: Any = None, torch_dtype: Any = None, **_: Any) -> Self:
+        """Takes a device, a precision, or both."""
+        self._dtype = next((x for x in targets if isinstance(x, torch.dtype)), dtype or torch_dtype or self._dtype)
+        device = next((x for x in targets if not isinstance(x, torch.dtype | None)), device)
         if device is not None:
             self._offload_device = None
             self.stored_model.to(device)

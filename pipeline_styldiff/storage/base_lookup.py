@@ -8,9 +8,8 @@ from huggingface_hub import snapshot_download
 
 from ..models.adm import is_adm_64
 from ..models.weights import WEIGHTS_NAME
+from .base_files import HUB_ID, KNOWN_ADM, known_adm, read_unet
 from .hub_errors import asking_hub
-from .references import HUB_ID, KNOWN_ADM
-from .unet_files import known_adm, read_unet
 
 # In order of preference. A whole pipeline keeps its model under unet/.
 WEIGHT_PATTERNS = [

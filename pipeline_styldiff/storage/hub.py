@@ -10,9 +10,9 @@ from huggingface_hub import snapshot_download
 from ..bundled import STYLES
 from ..checks import explained
 from ..models.weights import WEIGHTS_NAME
+from .base_files import HUB_ID
 from .hub_errors import asking_hub
 from .ownership import INDEX_NAME
-from .references import HUB_ID
 
 DATA_FILES = [INDEX_NAME, "*/config.json", "scheduler/scheduler_config.json", f"*/{WEIGHTS_NAME}"]
 

@@ -12,7 +12,7 @@ from torch import Tensor
 
 from ..checks import explained
 from ..models.base import Base, check_base
-from .unet_files import read_unet
+from .base_files import read_unet
 
 
 class PinnedBase(Base):

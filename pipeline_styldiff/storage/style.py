@@ -14,9 +14,8 @@ from ..models.weights import Weights, fingerprint
 from ..painters.diffusing import Setup
 from ..painters.kinds import painter_for
 from ..painters.painter import Painter
+from .base_files import checked_reference, fetch_base
 from .pinned_base import PinnedBase
-from .references import checked_reference
-from .unet_files import fetch_base
 
 
 class Style(StoredModel):

@@ -9,9 +9,9 @@ from diffusers import DDIMScheduler
 from ..checks import explained
 from ..models.base import Base
 from ..models.weights import WEIGHTS_NAME
+from .base_files import read_unet
 from .hub import find_folder, find_pipeline, read_index
 from .style import Style
-from .unet_files import read_unet
 
 
 def find_style(source: str | Path, **hub: Any) -> Path:

@@ -12,30 +12,30 @@ Row = TypeVar("Row")
 
 @dataclass(frozen=True, kw_only=True)
 class StyleSettings:
-    """What every way of learning a style needs."""
+    """What every way of learning a style needs, with the paper's values."""
 
-    base_model: str
-    projector: str
+    base_model: str = "adm-256"
+    projector: str = "openai/clip-vit-base-patch32"
     attention_head_dim: int = 64
     use_new_attention_order: bool = False
     class_label: int | None = None
     t_trans: int = 301
-    num_inversion_steps: int
-    num_inference_steps: int
-    t_remov: int
-    num_removal_steps: int
+    num_inversion_steps: int = 40
+    num_inference_steps: int = 6
+    t_remov: int = 601
+    num_removal_steps: int = 40
     photorealistic: bool = False
     content_extractor: str | None = None
-    resolution: int
-    style_size: int
+    resolution: int = 256
+    style_size: int = 256
     style_crop: tuple[float, ...] = (0.0,)
-    num_content: int
+    num_content: int = 50
     max_train_steps: int | None = None
-    learning_rate: float
-    l1_weight: float
-    direction_weight: float
-    reconstruction_weight: float
-    gram_weight: float
+    learning_rate: float = 4e-6
+    l1_weight: float = 10.0
+    direction_weight: float = 1.0
+    reconstruction_weight: float = 1.0
+    gram_weight: float = 0.0
     gradient_checkpointing: bool = False
     levelling: float = 0.0
 
@@ -92,20 +92,6 @@ class AdapterSettings(ThinSettings):
 
 @dataclass(frozen=True, kw_only=True)
 class PaperSettings(StyleSettings):
-    base_model: str = "adm-256"
-    projector: str = "openai/clip-vit-base-patch32"
-    num_inversion_steps: int = 40
-    num_inference_steps: int = 6
-    t_remov: int = 601
-    num_removal_steps: int = 40
-    resolution: int = 256
-    style_size: int = 256
-    num_content: int = 50
-    learning_rate: float = 4e-6
-    l1_weight: float = 10.0
-    direction_weight: float = 1.0
-    reconstruction_weight: float = 1.0
-    gram_weight: float = 0.0
     vgg: str | None = None
     num_train_epochs: int = 5
     reconstruction_passes: int = 50
