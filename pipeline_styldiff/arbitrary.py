@@ -19,7 +19,7 @@ from .calling.batches import batches_of, checked_painters, output_of, read_photo
 from .calling.habits import Habits
 from .declaring import taking
 from .files.reading import open_picture
-from .imaging.controls import WORKING_SIDE, blend
+from .imaging.controls import WORKING_SIDE, blended
 from .imaging.pictures import at_short_side, unbatch
 from .models.transformer import ArbitraryStyleModel, EncodedPainting
 from .options import ArbitraryOptions
@@ -56,7 +56,7 @@ class ArbitraryStylePipeline(Habits, Pretrained, DiffusionPipeline):
         with self._on_its_device():
             painters, photos = self.painters(options), read_photos(image, options)
             for batch in batches_of(photos, options, self.device):
-                batch.finish(blend([(painter.paint(batch.canvas), share) for painter, share in painters]))
+                batch.finish(blended([(painter.paint(batch.canvas), share) for painter, share in painters]))
         return output_of(photos, options)
 
     def painters(self, options: ArbitraryOptions) -> list[tuple[Painter, float]]:

@@ -23,7 +23,7 @@ from .calling.batches import batches_of, checked_painters, extract_content, outp
 from .calling.habits import Habits
 from .declaring import taking
 from .files.reading import open_picture
-from .imaging.controls import blend, working_size
+from .imaging.controls import blended, working_size
 from .imaging.pictures import resized_tensor, to_picture, to_tensor, unbatch
 from .options import CALLBACK_TENSORS, StyleOptions
 from .painters.diffusing import DiffusingPainter
@@ -85,7 +85,7 @@ class StyleDiffusionPipeline(Habits, Pretrained, DiffusionPipeline):
                         latents = self._call_back(options, i, t, latents, clean)
                     paints.append((latents, share))
                 # 5. Finish: blend the styles, and apply the controls at each photo's own size.
-                batch.finish(blend(paints))
+                batch.finish(blended(paints))
         return output_of(photos, options)
 
     def _call_back(self, options: StyleOptions, step: int, timestep: int, latents: Tensor, clean: Tensor) -> Tensor:

@@ -1,6 +1,7 @@
 """The layers of the package, and the code that a saved pipeline carries."""
 
 import ast
+import json
 import re
 from collections import Counter
 
@@ -79,3 +80,11 @@ def test_a_name_means_the_same_in_all_saved_code(saved_code):
             name for name, _ in {pair for source in files for pair in definitions(source.replace("[Painter,", "[Any,"))}
         )
         assert {name for name, count in meanings.items() if count > 1} <= {"Style"}
+
+
+def test_no_function_of_release_0_2_0_gets_other_arguments(saved_code):
+    """A style with that code may be loaded beside a new one. The fixture counts each function's arguments."""
+    released = json.loads((FIXTURES / "format-2" / "functions.json").read_text())
+    for files, old in zip(zip(*saved_code.values(), strict=True), released, strict=True):
+        for node in (node for source in files for node in ast.parse(source).body if isinstance(node, ast.FunctionDef)):
+            assert old.get(node.name, len(node.args.args)) == len(node.args.args), node.name

@@ -37,7 +37,7 @@ def boldness(strokes: Tensor) -> Tensor:
     return energy / energy.mean((2, 3), keepdim=True)
 
 
-def blend(paints: Sequence[tuple[Tensor, float]]) -> Tensor:
+def blended(paints: Sequence[tuple[Tensor, float]]) -> Tensor:
     """Colours mix by weight. Strokes would blur if averaged, so at each place the boldest one, by weight, wins."""
     paintings, weights = zip(*paints, strict=True)
     if len(paintings) == 1:

@@ -23,7 +23,7 @@ UPRIGHT_TURNS = {  # by EXIF orientation
 }
 
 
-def check_size(size: tuple[int, int]) -> None:
+def check_picture_size(size: tuple[int, int]) -> None:
     if not 0 < size[0] * size[1] <= MAX_PIXELS:
         raise ValueError(
             f"The picture is {size[0]} x {size[1]}. Resize it: it may have 1 pixel to {MAX_PIXELS // 10**6} megapixels."
@@ -39,7 +39,7 @@ def usual_white(values: np.ndarray, mode: str) -> int:
     return next((white for white in (1, 255) if np.mean(values >= 2 * white) <= 0.01), 65535)
 
 
-def to_eight_bits(picture: Image.Image, tiff_tags: Mapping[int, Any]) -> Image.Image:
+def grey_in_eight_bits(picture: Image.Image, tiff_tags: Mapping[int, Any]) -> Image.Image:
     """12-bit, 16-bit and floating-point grey, which Pillow's `convert` would clip to white or black."""
     values = np.asarray(picture)
     if picture.mode in ("I", "F"):
@@ -63,7 +63,7 @@ def plain_picture(picture: Image.Image, tiff_tags: Mapping[int, Any]) -> Image.I
     """In 8-bit sRGB with no metadata: RGBA if any pixel is see-through, RGB otherwise. It may change `picture`."""
     profile = None if picture.mode == "LAB" else picture.info.get("icc_profile")  # Pillow converts Lab itself
     if picture.mode.startswith(("I", "F")):
-        picture = to_eight_bits(picture, tiff_tags)
+        picture = grey_in_eight_bits(picture, tiff_tags)
     if picture.mode == "La":  # premultiplied, which converts to nothing else
         picture = picture.convert("LA")
     grey = picture.mode in ("1", "L", "LA")
@@ -113,7 +113,7 @@ def as_pil(source: Any) -> Image.Image:
         source = from_array(source)
     if not isinstance(source, Image.Image):
         raise TypeError(f"A picture is a PIL image, an array or a tensor, not {type(source).__name__}.")
-    check_size(source.size)
+    check_picture_size(source.size)
     return source
 
 
