@@ -136,6 +136,26 @@ def test_resume_is_exact(model, parts, tmp_path):
     assert (tmp_path / "second" / WEIGHTS).read_bytes() == (model / WEIGHTS).read_bytes()
 
 
+def test_a_format_2_checkpoint_goes_on_with_its_own_weights_and_length(parts, tmp_path):
+    """It has no critics and no average, and calls the network `model`."""
+    assert cli(*command(parts, tmp_path / "new", "--checkpointing_steps", 6)) == 0
+    checkpoint = shutil.copytree(tmp_path / "new" / "checkpoint-6", tmp_path / "old" / "checkpoint-6")
+    state, run = torch.load(checkpoint / "state.pt"), json.loads((checkpoint / "run.json").read_text())
+    weights = {name.removeprefix("network."): x for name, x in state["method"].items() if name.startswith("network.")}
+    state["method"] = {f"model.{name}": x for name, x in weights.items()} | {"structure.weight": torch.tensor(2.0)}
+    for number in state["optimizer"]["param_groups"].pop()["params"]:
+        del state["optimizer"]["state"][number]
+    torch.save(state, checkpoint / "state.pt")
+    del run["identity"]["gram_weight"]
+    (checkpoint / "run.json").write_text(json.dumps(run | {"format_version": 2}))
+    pictures = ["--styles", parts / "content", "--content", parts / "content"]
+    assert (
+        cli("train-arbitrary", *pictures, "--output_dir", tmp_path / "old", "--resume_from_checkpoint", "latest") == 0
+    )
+    resumed = ArbitraryStylePipeline.from_pretrained(tmp_path / "old").model
+    torch.testing.assert_close(dict(resumed.state_dict()), weights, atol=0, rtol=0)
+
+
 def test_push_and_load_by_both_routes(pipe, parts, hub, tmp_path):
     assert cli(*command(parts, tmp_path / "model", "--push_to_hub")) == 0
     wanted = pipe(photo(), photo().rotate(180), strength=0.9).images[0]

@@ -3,6 +3,7 @@
 import copy
 import functools
 import inspect
+import json
 import pickle
 import shutil
 from pathlib import Path
@@ -182,8 +183,14 @@ def test_a_base_that_is_at_hand_is_not_downloaded(pushed, hub, tiny_style, parts
     assert not any(name.startswith("user/style/unet") for name in hub.downloads)
 
 
-def test_damage_to_the_part_of_a_base_that_paints_is_noticed(pushed, tmp_path):
+@pytest.mark.parametrize("left_out", [None, "_base_cut_crc32"], ids=["new", "as from 0.2.0"])
+def test_damage_to_the_part_of_a_base_that_paints_is_noticed(left_out, pushed, tmp_path):
     load(pushed).save_pretrained(tmp_path / "bare")
+    config = tmp_path / "bare" / "style" / "config.json"
+    config.write_text(
+        json.dumps({key: value for key, value in json.loads(config.read_text()).items() if key != left_out})
+    )
+    assert levels(painted(load(tmp_path / "bare")), painted(load(pushed))) == 0
     (file,) = Path(constants.HF_HUB_CACHE).glob("models--maker--base/snapshots/*/*.safetensors")
     save_file(tiny_unet(seed=1).state_dict(), file.resolve())
     with pytest.raises(ValueError, match="Wrong base model"):

@@ -37,8 +37,10 @@ class Base:
         return not self.known_checksums.isdisjoint(config.base_checksums)
 
     def check_whole(self, config: Any) -> None:
-        check_base(self.unet, config)
-        self.known_checksums.update(config.base_checksums)
+        unet = self.unet  # one that is read only now is checked as it is read
+        if not self.is_base_of(config):
+            check_base(unet, config)
+            self.known_checksums.update(config.base_checksums)
 
 
 def check_base(unet: UNet2DModel, config: Any) -> None:

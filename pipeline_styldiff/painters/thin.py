@@ -54,8 +54,8 @@ class ThinPainter(DiffusingPainter):
 
     def build_network(self) -> Network:
         network = self.untrained_network()
-        if self.config.get(CUT_CHECKSUM, network.cut_crc32) != network.cut_crc32:
-            self.setup.base.check_whole(self.config)  # it may be the right base, rounded
+        if self.config.get(CUT_CHECKSUM) != network.cut_crc32:
+            self.setup.base.check_whole(self.config)  # the base may be rounded, or the style too old to have one
         with explained("The style's weights do not fit its settings", "Copy or download it again."):
             return network.merge_for_inference(self.weights, self.setup.dtype)
 
