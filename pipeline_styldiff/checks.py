@@ -17,6 +17,10 @@ MACHINE_TROUBLES = {
         "The installed torchvision was built for another torch. Run: pip install --upgrade torch torchvision"
     ),
 }
+AT_ONCE_ADVICE = (
+    "To paint after a painting at once, use StyleDiffusionPipeline.from_painting(painting), or "
+    "`styldiff apply painting.jpg photo.jpg --output painted.png`."
+)
 
 
 def check_range(name: str, value: object, low: float, high: float, *, whole: bool = False) -> None:

@@ -13,6 +13,12 @@ def option(default: Any, help: str, *limits: float) -> Any:
     return dataclasses.field(default=default, metadata={"help": help, "limits": limits})
 
 
+def option_as_in(kind: type, name: str, *limits: float) -> Any:
+    """One that means what it does in `kind`, but has no default. It may have other limits."""
+    metadata = declared(kind)[name].metadata
+    return option(None, metadata["help"], *(limits or metadata["limits"]))
+
+
 def declared(kind: type) -> dict[str, dataclasses.Field[Any]]:
     return {field.name: field for field in dataclasses.fields(kind)}
 

@@ -1,4 +1,4 @@
-"""The options of a call."""
+"""The options of a call, and of an instant style."""
 
 import dataclasses
 from collections.abc import Callable, Sequence
@@ -10,6 +10,7 @@ from .declaring import check_options, option
 DEVICE_HELP = "cpu, cuda, cuda:N or mps. By default the quickest on which the job works."
 DIALS = ("preserve_faces", "preserve_color", "preserve_tones")  # `True`, or the bare flag, is 1
 MASKS = ("mask_image", "face_mask")
+USUAL_FAITHFULNESS = 0.56
 CALLBACK_TENSORS = ["latents", "pred_original_sample"]
 
 
@@ -61,7 +62,7 @@ class Options:
 class StyleOptions(Options):
     """Where `None` is the default, a style has its own."""
 
-    styles: Sequence[Any] | None = option(None, "Styles on the same base to blend, in place of the pipeline's own.")
+    styles: Sequence[Any] | None = option(None, "Styles or paintings to blend, in place of the pipeline's own.")
     t_trans: int | None = option(None, "The paper's return step for style transfer.")
     num_inversion_steps: int | None = option(None, "The steps of DDIM inversion, or 0 for the closed form.")
     num_inference_steps: int | None = option(None, "The steps of the stylised reverse process.")
@@ -91,3 +92,17 @@ class ArbitraryOptions(Options):
         super().__post_init__()
         if self.style_image is None:
             raise ValueError("An arbitrary-style model takes any painting. Name one with style_image (--style_image).")
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class PaintingOptions:
+    """How a painting becomes an instant style. Training has the same three."""
+
+    faithfulness: float = option(USUAL_FAITHFULNESS, "Less is bolder, more is closer to the photo.", 0.1, 0.95)
+    style_crop: tuple[float, ...] | None = option(None, "Cut a frame off: one share, or left top right bottom.")
+    style_size: int | None = option(None, "The painting's short side. More gives larger strokes.", 64, 2048)
+
+    def __post_init__(self) -> None:
+        if self.faithfulness is None:
+            object.__setattr__(self, "faithfulness", USUAL_FAITHFULNESS)
+        check_options(self)

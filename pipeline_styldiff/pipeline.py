@@ -12,7 +12,7 @@ pipe(Image.open("photo.jpg"), strength=0.8).images[0].save("painted.png")
 import dataclasses
 import itertools
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import torch
 from diffusers import DDIMScheduler, DiffusionPipeline, ModelMixin, UNet2DModel
@@ -25,20 +25,21 @@ from .declaring import taking
 from .files.reading import open_picture
 from .imaging.controls import blended, working_size
 from .imaging.pictures import resized_tensor, to_picture, to_tensor, unbatch
-from .options import CALLBACK_TENSORS, StyleOptions
-from .painters.diffusing import DiffusingPainter
+from .models.stored import is_instant
+from .options import CALLBACK_TENSORS, PaintingOptions, StyleOptions
 from .painters.painter import Painter
+from .storage.instant_styles import instant_style
 from .storage.pretrained import Pretrained, hub_options
-from .storage.style_folders import find_style, read_next_style, read_style_parts
+from .storage.style_folders import read_next_style, read_style_parts, style_to_blend
 
 
 class StyleDiffusionPipeline(Habits, Pretrained, DiffusionPipeline):
     """Repaints photos in the strokes of one painting.
 
     Args:
-        style: What was learned from the painting. It brings the painter for its kind of style.
+        style: What was learned or kept of the painting. It brings the painter for its kind of style.
         scheduler: Gives the base model's noise schedule.
-        unet: The untouched base model. When left out, the one that the style names is fetched.
+        unet: The untouched base model. When left out, the one that the style names, if any, is fetched.
         face_finder: Finds faces and skin. When left out, the package's is used.
     """
 
@@ -60,6 +61,16 @@ class StyleDiffusionPipeline(Habits, Pretrained, DiffusionPipeline):
         self.register_modules(style=style, scheduler=scheduler, face_finder=face_finder)
         self.register_to_config(unet=("diffusers", "UNet2DModel"))
         self.unet, self._dtype = unet, style.requested_dtype
+
+    @classmethod
+    @taking(PaintingOptions)
+    def from_painting(cls, painting: Any, **given: Any) -> Self:
+        """An instant style, which needs no training and no download. It is not the paper's method.
+
+        Args:
+            painting: A picture, a file, a folder, or a list of them.
+        """
+        return cls(instant_style(painting, PaintingOptions(**given)), DDIMScheduler())
 
     @torch.no_grad()
     @taking(StyleOptions)
@@ -104,23 +115,23 @@ class StyleDiffusionPipeline(Habits, Pretrained, DiffusionPipeline):
         painters = [(self._painter(self._as_style(style)), share) for style, share in options.with_shares(styles)]
         return checked_painters(painters, options)
 
-    def _painter(self, style: ModelMixin) -> DiffusingPainter:
+    def _painter(self, style: ModelMixin) -> Any:
         if type(self.scheduler) is not DDIMScheduler or self.scheduler.config.prediction_type != "epsilon":
             raise ValueError(
                 f"A style predicts noise in DDIM's steps, so this {type(self.scheduler).__name__} does not apply. "
                 "Keep the DDIMScheduler that it came with."
             )
-        return style.painter(self._base, self.scheduler, self.device, self.dtype, self._compiling)
+        lacks_base = is_instant(self.style) and not is_instant(style)
+        base, scheduler = style.own_diffusion() if lacks_base else (self._base, self.scheduler)
+        return style.painter(base, scheduler, self.device, self.dtype, self._compiling)
 
     def _as_style(self, source: Any) -> ModelMixin:
-        if isinstance(source, ModelMixin):
-            return source
-        return type(self.style).from_pretrained(find_style(source), subfolder="style")
+        return source if isinstance(source, ModelMixin) else style_to_blend(source, type(self.style))
 
     @property
-    def unet(self) -> UNet2DModel:
-        """Built when it is first asked for. A thin style needs only a few of its weights."""
-        return self._base.unet.to(self.style.device)
+    def unet(self) -> UNet2DModel | None:
+        """Built when it is first asked for. A thin style needs only a few of its weights, an instant one none."""
+        return self._base and self._base.unet.to(self.style.device)
 
     @unet.setter
     def unet(self, unet: UNet2DModel | None) -> None:
@@ -132,6 +143,8 @@ class StyleDiffusionPipeline(Habits, Pretrained, DiffusionPipeline):
     @torch.no_grad()
     def remove_style(self, image: Any, t_remov: int | None = None) -> Image.Image:
         """The content of a picture, as training extracts it from the painting. `t_remov` 0 removes colour alone."""
+        if is_instant(self.style):
+            raise ValueError("An instant style has no style removal. Name a trained style.")
         picture = open_picture(image)
         t_remov = self.style.config.t_remov if t_remov is None else t_remov
         with self._on_its_device():

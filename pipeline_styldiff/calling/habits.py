@@ -7,6 +7,7 @@ from typing import Any, NoReturn, Self
 import torch
 from PIL import Image
 
+from ..checks import AT_ONCE_ADVICE
 from ..declaring import declared
 from ..files.reading import open_picture
 from ..machine.devices import best_dtype
@@ -92,5 +93,6 @@ class Habits:
 
     def read_options(self, given: dict[str, Any]) -> Any:
         if unknown := sorted(given.keys() - declared(self.options_class).keys()):
-            raise TypeError(f"{unknown[0]} does not apply to a {type(self).__name__}. help(pipe.__call__) lists all.")
+            advice = AT_ONCE_ADVICE if unknown[0] == "style_image" else "help(pipe.__call__) lists all."
+            raise TypeError(f"{unknown[0]} does not apply to a {type(self).__name__}. {advice}")
         return self.options_class(**given)

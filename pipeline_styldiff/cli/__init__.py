@@ -24,8 +24,8 @@ class Parser(argparse.ArgumentParser):
 def build_parser() -> argparse.ArgumentParser:
     parser = Parser(
         prog="styldiff",
-        description="Learn a style from one painting, and repaint photos in its strokes.",
-        epilog="example: styldiff apply starry photo.jpg --output painted.png",
+        description="Repaint photos and videos in the strokes of any painting: at once, or with a trained style.",
+        epilog="example: styldiff apply painting.jpg photo.jpg --output painted.png",
     )
     parser.add_argument("--version", action="version", version=__version__)
     commands = parser.add_subparsers(required=True, metavar="COMMAND")

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
-from ..checks import check_range
+from ..checks import AT_ONCE_ADVICE, check_range
 from ..declaring import declared
 from ..options import DIALS, MASKS, ArbitraryOptions, Options, StyleOptions
 from ..training.options import Run
@@ -25,8 +25,8 @@ from .common import (
 from .declared import add_declared
 
 
-def add_files(parser: Any) -> None:
-    add_style(parser)
+def add_files(parser: Any, *, paintings: bool = False) -> None:
+    add_style(parser, paintings=paintings)
     parser.add_argument(
         "inputs", type=Path, nargs="+", metavar="INPUT", help="pictures or folders; apply also takes videos"
     )
@@ -37,8 +37,8 @@ def add_files(parser: Any) -> None:
 
 
 def add_commands(commands: Any) -> None:
-    parser = add_command(commands, "apply", apply, "starry photos/ --output painted/ --strength 0.7")
-    add_files(parser)
+    parser = add_command(commands, "apply", apply, "painting.jpg photos/ --output painted/ --strength 0.7")
+    add_files(parser, paintings=True)
     look = parser.add_argument_group("the look")
     add_declared(look, Options, ["strength", "brush_size", *DIALS, "style_weights", "tile_size"])
     spelled: Flags = {name: {"type": Path, "metavar": "MASK"} for name in MASKS}
@@ -46,7 +46,7 @@ def add_commands(commands: Any) -> None:
     add_declared(look, Options, spelled, None, **spelled)
     add_declared(look, ArbitraryOptions, ["style_image"], style_image=PAINTINGS)
     look.add_argument("--seed", type=int, metavar="N", help="default: 0")
-    look.add_argument("--blend", nargs="+", metavar="STYLE", help="more styles to blend with STYLE")
+    look.add_argument("--blend", nargs="+", metavar="STYLE", help="more styles or paintings to blend with STYLE")
     add_declared(look, Run, ["compile"])
     add_declared(
         parser.add_argument_group("the paper's controls"),
@@ -65,8 +65,12 @@ def add_commands(commands: Any) -> None:
 
 
 def plan(flags: Flags, variations: int = 1, protected: Sequence[Path] = ()) -> list[Any]:
+    from ..files.finding import find_pictures
     from ..files.jobs import plan_jobs, protect
+    from ..storage.hub import is_painting
 
+    styles = filter(is_painting, [flags["style"], *flags.get("blend", [])])
+    protected = [*protected, *(file for name in styles for file in find_pictures(Path(name).expanduser()))]
     suffix = f".{flags.pop('format')}" if "format" in flags else None
     jobs = plan_jobs(flags.pop("inputs"), flags.pop("output"), suffix, variations)
     protect([*protected, *(job.source for job in jobs)], jobs)
@@ -115,7 +119,8 @@ def ready_to_paint(flags: Flags, seeded: bool) -> tuple[Any, Flags, list[object]
     given = {}
     for flag, value in flags.items():
         if not accepts(pipe, name := "styles" if flag == "blend" else flag):
-            raise ValueError(f"--{flag} does not apply to a {type(pipe).__name__}. Leave it out.")
+            advice = AT_ONCE_ADVICE if flag == "style_image" else "Leave it out."
+            raise ValueError(f"--{flag} does not apply to a {type(pipe).__name__}. {advice}")
         given[name] = readers[flag](value) if flag in readers else value
     options = prepared(pipe, given | {"generator": torch.Generator() if seeded else None})
     del options["generator"]

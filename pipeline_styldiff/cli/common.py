@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from ..declaring import declared
-from ..options import DEVICE_HELP
+from ..options import DEVICE_HELP, PaintingOptions
+from .declared import add_declared
 
 Flags = dict[str, Any]  # only those that the user gave
 PAINTINGS: Flags = {"type": Path, "nargs": "+", "metavar": "PAINTING"}
@@ -28,15 +29,23 @@ def add_command(commands: Any, name: str, run: Callable[[Flags], int | None], ex
 
 
 def load_pipeline(source: str, flags: Flags) -> Any:
-    """Either kind of pipeline, on the device asked for or else the best one."""
+    """Either kind of pipeline, or a painting's instant style, on the device asked for or else the best one."""
     import torch
 
     from ..loading import load_any_pipeline
     from ..machine.devices import choose_device
+    from ..pipeline import StyleDiffusionPipeline
+    from ..storage.hub import is_painting
 
     device = choose_device(flags.pop("device", None))
     dtype = getattr(torch, flags.pop("dtype")) if "dtype" in flags else None
-    pipe = load_any_pipeline(source, torch_dtype=dtype, **take(flags, *DOWNLOAD_OPTIONS))
+    hub, shaping = take(flags, *DOWNLOAD_OPTIONS), take(flags, *declared(PaintingOptions))
+    if is_painting(source):
+        pipe = StyleDiffusionPipeline.from_painting(source, **shaping).to(dtype)
+    elif shaping:
+        raise ValueError(f"--{next(iter(shaping))} applies only to a painting, and {source} is a style. Leave it out.")
+    else:
+        pipe = load_any_pipeline(source, torch_dtype=dtype, **hub)
     pipe.set_progress_bar_config(leave=False, delay=2)
     return pipe.to(device)
 
@@ -50,8 +59,17 @@ def compiled_if_it_pays(pipe: Any, pictures: int) -> Callable[..., Any]:
     )
 
 
-def add_style(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("style", metavar="STYLE", help="a folder, a Hub id, or the bundled starry")
+def add_style(parser: argparse.ArgumentParser, *, paintings: bool = True) -> None:
+    choices = "a style's folder, a Hub id, or the bundled starry"
+    parser.add_argument(
+        "style", metavar="STYLE", help=f"a painting, a folder of them, {choices}" if paintings else choices
+    )
+    if paintings:
+        add_painting_options(parser)
+
+
+def add_painting_options(parser: argparse.ArgumentParser) -> None:
+    add_declared(parser.add_argument_group("with a painting as the style"), PaintingOptions, declared(PaintingOptions))
 
 
 def add_device(parser: Any) -> None:

@@ -8,7 +8,7 @@ from .common import Flags, add_command, add_download_options, add_style, load_pi
 
 def add_commands(commands: Any) -> None:
     parser = add_command(commands, "export", export, "starry --output starry.onnx")
-    add_style(parser)
+    add_style(parser, paintings=False)
     parser.add_argument("--output", type=Path, required=True, metavar="FILE.onnx")
     parser.add_argument("--overwrite", action="store_true", help="replace the file if it exists")
     parser.add_argument("--device", choices=["cpu"], help="the graph is traced on the CPU, and runs anywhere")

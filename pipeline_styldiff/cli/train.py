@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from ..declaring import declared
-from ..options import ArbitraryOptions
+from ..options import ArbitraryOptions, PaintingOptions
 from ..training.options import Run, TrainingOptions
 from ..training.presets import ARBITRARY_PRESETS, DISTILL_PRESETS, PRESETS
 from .common import (
@@ -83,7 +83,9 @@ def distill(flags: Flags) -> None:
     run = take_as(flags, Run)
     from ..training.train import distill_style
 
-    teacher = load_pipeline(flags.pop("style"), take(flags, *DOWNLOAD_OPTIONS) | {"device": "cpu"})
+    teacher = load_pipeline(
+        flags.pop("style"), take(flags, *DOWNLOAD_OPTIONS, *declared(PaintingOptions)) | {"device": "cpu"}
+    )
     if distill_style(teacher, run, **flags):
         say_saved(run)
 

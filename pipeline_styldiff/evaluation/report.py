@@ -117,20 +117,24 @@ def evaluate_all(
     load: Callable[[str], Any],
     device: torch.device,
     model: str = "",
+    instant: bool = False,
     options: dict[str, Any] | None = None,
     results: Path | None = None,
     measures: Sequence[str] | None = None,
     networks: Networks = Networks(),  # noqa: B008
     overwrite: bool = False,
 ) -> str:
-    """Measures the files in `results`, or else what `load(model)` paints with `options`. Returns the table."""
+    """Measures the files in `results`, or else what `load(model)` paints with `options`. Returns the table.
+
+    With `instant`, each painting is its own model.
+    """
     guard = replacing_own(is_own_report_file, overwrite)
     for name in (RESULTS, TABLE, SHEET):
         check_free(output_dir / name, guard)
     painting_files, photo_files = by_stem(paintings), by_stem(photos)
     alone, load = len(painting_files) == 1, functools.lru_cache(1)(load)
     given = {name: result_files(results, name, alone, photo_files) for name in painting_files} if results else {}
-    for name in [] if results else painting_files:
+    for name in [] if results or instant else painting_files:
         if model_for(model, name) == model and not accepts(load(model), "style_image") and not alone:
             raise ValueError(
                 f"{model} is one style, and there are several paintings. Name a folder with a style for each."
@@ -145,7 +149,7 @@ def evaluate_all(
         if results:
             pairs = [(originals[stem], square(result)) for stem, result in given[name].items()]
         else:
-            pipe = load(model_for(model, name))
+            pipe = load(str(file) if instant else model_for(model, name))
             painted, row["seconds"] = paint_all(pipe, file, list(originals.values()), options or {})
             pairs = list(zip(originals.values(), painted, strict=True))
             measured_with["seconds"] = f"{pipe.device}, {pipe.dtype}, {torch.get_num_threads()} threads"

@@ -1,11 +1,14 @@
 """Luma, resampling and small filters, on (n, channels, height, width)."""
 
+import math
 from collections.abc import Sequence
 
+import torch
 from torch import Tensor
 from torch.nn import functional as F
 
 LUMA_WEIGHTS = (0.299, 0.587, 0.114)
+BLUE_SCALE, RED_SCALE = 0.68, 0.86
 NOTCH = [tap / 64 for tap in (1, -6, 15, 44, 15, -6, 1)]  # removes the checkerboard of a pixel shuffle, and little else
 
 
@@ -65,3 +68,26 @@ def filtered(x: Tensor, taps: Sequence[float], padding: str = "replicate") -> Te
 def blur(x: Tensor, factor: int) -> Tensor:
     """Without the detail finer than about `factor` pixels."""
     return rescale(shrink(x, factor), x.shape[2:])
+
+
+def smoothed(x: Tensor, sigma: float) -> Tensor:
+    """A Gaussian blur. A wide one is made at a smaller size."""
+    if sigma >= 3:
+        step = round(sigma / 2)
+        small = smoothed(F.avg_pool2d(x, step, ceil_mode=True), sigma / step)
+        return F.interpolate(small, scale_factor=step, mode="bilinear")[:, :, : x.shape[2], : x.shape[3]]
+    reach = round(2.2 * sigma)
+    bell = [math.exp(-((i / sigma) ** 2) / 2) for i in range(-reach, reach + 1)]
+    return filtered(x, [tap / sum(bell) for tap in bell])
+
+
+def to_ycc(x: Tensor) -> Tensor:
+    """Luma, and two axes of chroma, scaled so that a step along any of the three counts about alike."""
+    light = luma(x)
+    return torch.cat([light, BLUE_SCALE * (x[:, 2:] - light), RED_SCALE * (x[:, :1] - light)], dim=1).contiguous()
+
+
+def from_ycc(x: Tensor) -> Tensor:
+    light, blue, red = x[:, :1], x[:, 1:2] / BLUE_SCALE, x[:, 2:] / RED_SCALE
+    green = -(LUMA_WEIGHTS[0] * red + LUMA_WEIGHTS[2] * blue) / LUMA_WEIGHTS[1]
+    return torch.cat([red, green, blue], dim=1).add_(light)

@@ -13,7 +13,8 @@ from torch import Tensor
 from ..checks import check_range, explained
 from .weights import WEIGHTS_NAME, crc32, read_safetensors
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
+LATER_SETTINGS = (("preserve_faces", 0), ("faithfulness", None))  # as a model from before them has them
 CUT_CHECKSUM = "_base_cut_crc32"  # a key in the config of a thin style
 
 
@@ -31,11 +32,25 @@ def check_counts(cls: type, config: dict[str, Any]) -> None:
             raise ValueError(f"its {name} is not a whole number above 0")
 
 
+def is_instant(model: Any) -> bool:
+    """Whether it holds a painting, and so needs no base model."""
+    return model.config.get("method") == "instant"
+
+
+def check_leave_to_push(model: Any, include_painting: bool) -> None:
+    if is_instant(model) and include_painting is not True:
+        raise ValueError(
+            "An instant style holds the painting itself, and a push would share it. If you may, pass "
+            "include_painting=True (--include_painting) to the pipeline's push. A trained style holds no painting."
+        )
+
+
 class StoredModel(ModelMixin, ConfigMixin):
     """A versioned component that is read from JSON and safetensors alone, in the precision it was saved in."""
 
     config_name = "config.json"
     requested_dtype: torch.dtype | None = None  # the precision to paint in, if the loader was given one
+    folder: Path | None = None  # that of the pipeline which it was read from
 
     @classmethod
     def assemble(cls, config: dict[str, Any], weights: dict[str, Tensor]) -> Any:
@@ -83,12 +98,20 @@ class StoredModel(ModelMixin, ConfigMixin):
             check_range("its preserve_faces", config.get("preserve_faces", 0), 0, 1)
             model = cls.assemble({key: value for key, value in config.items() if not key.startswith("_")}, weights)
         model.register_to_config(**{key: config[key] for key in config.keys() & {CUT_CHECKSUM}})
-        model.requested_dtype = torch_dtype
+        model.requested_dtype, model.folder = torch_dtype, folder.absolute().parent
         device = device_map[""] if isinstance(device_map, dict) else device_map
         return model.to(device or "cpu").eval().requires_grad_(False)
+
+    def push_to_hub(self, *args: Any, **kwargs: Any) -> Any:
+        check_leave_to_push(self, False)
+        return super().push_to_hub(*args, **kwargs)
+
+    def save_pretrained(self, *args: Any, push_to_hub: bool = False, **kwargs: Any) -> Any:
+        check_leave_to_push(self, not push_to_hub)
+        return super().save_pretrained(*args, push_to_hub=push_to_hub, **kwargs)
 
     def digest(self) -> str:
         """Tells this model from any other. Results and checkpoints hold it, so a newer format must not change it."""
         config = json.loads(self.to_json_string()) | {"format_version": 2}
-        settings = sorted(item for item in config.items() if item[0][0] != "_" and item != ("preserve_faces", 0))
+        settings = sorted(item for item in config.items() if item[0][0] != "_" and item not in LATER_SETTINGS)
         return f"{crc32(self.state_dict())}{zlib.crc32(repr(settings).encode()):08x}"

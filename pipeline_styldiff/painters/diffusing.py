@@ -19,7 +19,7 @@ from ..models.network import Network
 from ..models.weights import Weights
 from ..models.whole_network import WholeNetwork
 from ..options import Options
-from .painter import Canvas, Painter
+from .painter import Canvas, Painter, check_kind
 
 
 @dataclasses.dataclass(frozen=True)
@@ -51,8 +51,7 @@ class DiffusingPainter(Painter):
     noise_pattern: Pattern
 
     def __init__(self, config: Any, weights: Weights, setup: Setup) -> None:
-        if config.method != self.method:
-            raise ValueError("This code paints another kind of style. Load that style with its own code.")
+        check_kind(config, self.method)
         self.config, self.weights, self.setup = config, weights, setup
         self.alpha_bars = alpha_bars_of(setup.scheduler)
         self.check_steps(Steps.of(config), len(setup.scheduler))

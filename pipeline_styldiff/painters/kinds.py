@@ -3,12 +3,14 @@
 from typing import Any
 
 from ..models.weights import Weights
-from .diffusing import DiffusingPainter, Setup
+from .diffusing import Setup
+from .instant import InstantPainter
+from .painter import Painter
 from .paper import PaperPainter
 from .thin import ThinPainter
 
-PAINTERS: dict[str, type[DiffusingPainter]] = {kind.method: kind for kind in (ThinPainter, PaperPainter)}
+PAINTERS: dict[str, Any] = {kind.method: kind for kind in (ThinPainter, PaperPainter, InstantPainter)}
 
 
-def painter_for(config: Any, weights: Weights, setup: Setup) -> DiffusingPainter:
+def painter_for(config: Any, weights: Weights, setup: Setup) -> Painter:
     return PAINTERS[config.method](config, weights, setup)

@@ -20,6 +20,12 @@ class Canvas:
     options: Any  # those of the call
 
 
+def check_kind(config: Any, method: str) -> None:
+    """A saved style's code has the painter of its own kind alone."""
+    if config.method != method:
+        raise ValueError("This code paints another kind of style. Load that style with its own code.")
+
+
 class Painter:
     """One kind of style, as the paper's three stages. It keeps nothing from one call to the next."""
 

@@ -32,6 +32,11 @@ INTRODUCTIONS = {  # a card's first paragraph, and the arguments in its snippets
         "{0}, style_image={1}",
     ),
 }
+INSTANT_SUMMARY = (
+    "An instant style: it repaints photos with patches of a painting, which it holds. It was not trained, and is not "
+    "the method of the StyleDiffusion paper."
+)
+INSTANT_SETTINGS = ("method", "faithfulness", "preserve_faces", "format_version")
 
 
 def as_text(value: object) -> str:
@@ -76,6 +81,8 @@ def model_card(pipeline: str, config: dict[str, Any], source: str, pictures: lis
     card, base = config.get("card") or {}, (config.get("base") or {}).get("id")
     settings = {key: value for key, value in config.items() if key[0] != "_" and key not in ("card", "base_checksums")}
     settings |= ({"base": base} if base else {}) | (card.get("training") or {})
+    if config.get("method") == "instant":
+        summary, settings = INSTANT_SUMMARY, {key: settings[key] for key in INSTANT_SETTINGS}
     rows = "\n".join(
         f"| {as_text(key)} | {as_text(value)} |" for key, value in sorted(settings.items()) if value is not None
     )

@@ -11,7 +11,7 @@ from diffusers import ModelMixin
 from safetensors.torch import save_file
 
 from ..files.writing import json_bytes
-from ..models.stored import CUT_CHECKSUM
+from ..models.stored import CUT_CHECKSUM, is_instant
 from ..models.weights import WEIGHTS_NAME, crc32
 from .ownership import BLANK_SEAL, INDEX_NAME, sealed
 
@@ -54,10 +54,10 @@ def check_saving_habits(habits: dict[str, Any]) -> None:
 def parts_to_save(pipe: Any, include_base: bool | None) -> dict[str, Any]:
     """By name. The base is `None`, unless it is asked for or the style cannot name it."""
     parts, named = pipe._parts() | {"face_finder": pipe._finder()}, pipe.stored_model.config.get("base")
-    if "unet" not in parts:
+    if "unet" not in parts or is_instant(pipe.stored_model):
         if include_base:
             raise ValueError("include_base does not apply: this model has no base.")
-        return parts
+        return parts | dict.fromkeys(parts.keys() & {"unet"})
     if include_base is False and not named:
         raise ValueError("This style's base is not on the Hub, so the style cannot go without it. Pass include_base.")
     return parts | {"unet": parts["unet"].unet if include_base or not named else None}

@@ -8,13 +8,25 @@ from typing import Any
 from huggingface_hub import snapshot_download
 
 from ..bundled import STYLES
-from ..checks import explained
+from ..checks import AT_ONCE_ADVICE, explained
+from ..files.readers.kinds import PICTURE_SUFFIXES
 from ..models.weights import WEIGHTS_NAME
 from .base_files import HUB_ID
 from .hub_errors import asking_hub
 from .ownership import INDEX_NAME
 
 DATA_FILES = [INDEX_NAME, "*/config.json", "scheduler/scheduler_config.json", f"*/{WEIGHTS_NAME}"]
+STYLE_TRACES = {INDEX_NAME, "style", "model", "previews", "checkpoint"}
+
+
+def is_painting(source: str | Path) -> bool:
+    """Whether it names a picture, or a folder of pictures with no trace of a style or a training in it."""
+    path = Path(source).expanduser()
+    if not path.is_dir():
+        return path.suffix.lower() in PICTURE_SUFFIXES
+    names = [entry.name.partition("-")[0] for entry in path.iterdir()]
+    has_pictures = any(Path(entry.name).suffix.lower() in PICTURE_SUFFIXES for entry in path.iterdir())
+    return has_pictures and source not in STYLES and STYLE_TRACES.isdisjoint(names)
 
 
 def find_folder(source: str | Path, *, without: Iterable[str] = (), **hub: Any) -> Path:
@@ -26,6 +38,10 @@ def find_folder(source: str | Path, *, without: Iterable[str] = (), **hub: Any) 
     if not (folder / INDEX_NAME).is_file():
         if source in STYLES:
             return STYLES[str(source)]
+        if folder.exists() and is_painting(source):
+            raise ValueError(
+                f"{source} is {'a folder of pictures' if folder.is_dir() else 'a picture'}, not a style. {AT_ONCE_ADVICE}"
+            )
         if folder.exists() or not (isinstance(source, str) and HUB_ID.fullmatch(source)):
             cause = f"has no {INDEX_NAME}" if folder.exists() else "does not exist"
             cause = "is a web address" if str(source).startswith(("http:", "https:")) else cause

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 import torch
-from diffusers import UNet2DModel
+from diffusers import DiffusionPipeline, UNet2DModel
 from huggingface_hub import snapshot_download
 from PIL import ExifTags, Image
 
@@ -50,6 +50,10 @@ class SelfSaving:
             for name in names:
                 os.rename(Path(scratch, name), folder / name)
 
+    def push_to_hub(self: Any, *args: Any, include_painting: bool = False, **kwargs: Any) -> Any:
+        self.stored_model.check_leave_to_push(include_painting)
+        return DiffusionPipeline.push_to_hub(self, *args, **kwargs)
+
 
 def picture_in_memory(source: Any) -> Image.Image:
     picture, orientation = as_pil(source), None
@@ -62,6 +66,10 @@ def picture_in_memory(source: Any) -> Image.Image:
 def folder_or_download(source: str | Path) -> str | Path:
     data = ["style/config.json", f"style/{WEIGHTS_NAME}"]
     return source if Path(source).is_dir() else snapshot_download(str(source), allow_patterns=data)
+
+
+def stored_style_to_blend(source: str | Path, kind: Any) -> Any:
+    return kind.from_pretrained(folder_or_download(source), subfolder="style")
 
 
 def read_stock_unet(file: Path) -> UNet2DModel:
@@ -81,13 +89,21 @@ def no_finder() -> NoReturn:
 STAND_INS: dict[str, Any] = {
     "Pretrained": SelfSaving,
     "open_picture": picture_in_memory,
-    "find_style": folder_or_download,
+    "style_to_blend": stored_style_to_blend,
     "asking_hub": explained,
     "compiled": compiled_for_cuda,
     "usual_finder": no_finder,
 }
 WITHOUT_ADM: dict[str, Any] = {"fetch_base": download_base, "read_unet": read_stock_unet}
-PACKAGE_ONLY = ("load_style", "_read_parts", "_loaded", "digest", "inherited_settings", "exportable")  # methods
+PACKAGE_ONLY = (
+    "from_painting",
+    "load_style",
+    "_read_parts",
+    "_loaded",
+    "digest",
+    "inherited_settings",
+    "exportable",
+)  # methods
 
 
 def place_of(definition: Any) -> Place:

@@ -18,6 +18,7 @@ from ..files.results import encoded
 from ..files.writing import cannot_write, replacing_own, whole_files
 from ..imaging.sheets import contact_sheet
 from ..machine.devices import check_torch, choose_device
+from ..models.stored import check_leave_to_push
 from .cards import (
     CARD_NAME,
     DEFAULT_LICENSE,
@@ -121,8 +122,9 @@ class Pretrained:
             samples: Adds bundled photos, repainted, to the card.
             painting: A picture to show on the card.
         """
-        pushed = ("repo_id", "private", "token", "commit_message", "create_pr", "license") if push_to_hub else ()
-        push = {name: options.pop(name) for name in pushed if name in options}
+        pushed = ("repo_id", "private", "token", "commit_message", "create_pr", "license", "include_painting")
+        push = {name: options.pop(name) for name in pushed if push_to_hub and name in options}
+        check_leave_to_push(self.stored_model, push.get("include_painting", not push_to_hub))
         check_saving_habits(options)
         folder = Path(save_directory).expanduser()
         parts, card_files = parts_to_save(self, include_base), self._card_files(".", samples, painting)
@@ -143,6 +145,7 @@ class Pretrained:
         private: bool | None = None,
         token: str | None = None,
         include_base: bool = False,
+        include_painting: bool = False,
         painting: Any = None,
         overwrite: bool = False,
         commit_message: str | None = None,
@@ -153,10 +156,12 @@ class Pretrained:
 
         Args:
             include_base: Uploads the base model too. A base that is not on the Hub needs this.
+            include_painting: Your word that an instant style may go, since it holds the painting itself.
             painting: A picture to show on the card, without its metadata.
             overwrite: Replaces a style that the repository already holds.
             license: One of the Hub's licence ids, which this pipeline then has in place of its own.
         """
+        check_leave_to_push(self.stored_model, include_painting)
         parts, config = parts_to_save(self, include_base), self._config()
         painting = None if painting is None else open_picture(painting)
         license = (license or "").strip().lower()

@@ -1,4 +1,4 @@
-"""What a style is: its settings, the weights by which it differs from its base model, and the painter for them."""
+"""What a style is: its settings, its painting or how it differs from its base model, and the painter for them."""
 
 from typing import Any, Self
 
@@ -9,12 +9,13 @@ from torch import nn
 
 from ..checks import check_range
 from ..models.base import Base
-from ..models.stored import FORMAT_VERSION, StoredModel
+from ..models.stored import FORMAT_VERSION, StoredModel, is_instant
 from ..models.weights import fingerprint
 from ..painters.diffusing import Setup
 from ..painters.kinds import painter_for
 from ..painters.painter import Painter
 from .base_files import checked_reference, fetch_base
+from .parts import read_base, read_scheduler
 from .pinned_base import PinnedBase
 
 
@@ -22,6 +23,7 @@ class Style(StoredModel):
     """Everything that one style changes. docs/format.md describes each setting."""
 
     _built: tuple[Any, Painter] | None = None  # the last painter, and all that it was built from
+    _beside: tuple[Any, DDIMScheduler] | None = None  # the base and the scheduler of its own folder
 
     @register_to_config
     def __init__(
@@ -43,8 +45,12 @@ class Style(StoredModel):
         preserve_faces: float = 0.0,
         card: dict[str, Any] | None = None,
         format_version: int = FORMAT_VERSION,
+        faithfulness: float | None = None,
     ) -> None:
         super().__init__()
+        if method == "instant":
+            check_range("faithfulness", faithfulness, 0.1, 0.95)
+            return
         if method not in ("adapter", "full"):
             raise ValueError(f"the method {method!r} is unknown")
         numbers = [t_trans, num_inversion_steps, num_inference_steps, t_remov, num_removal_steps]
@@ -54,18 +60,27 @@ class Style(StoredModel):
             raise ValueError("its settings are incomplete")
         check_range("levelling", levelling, 0, 1)
 
-    def base_model(self, given: Any = None, **hub: Any) -> Base:
-        """`given`, if it is this style's base, or else the one that the style names."""
+    def base_model(self, given: Any = None, **hub: Any) -> Any:
+        """`given`, if it is this style's base, or else the one that the style names. An instant style needs none."""
+        base = Base(given) if isinstance(given, nn.Module) else given
+        if is_instant(self):
+            return base
         if self.config.base:
             checked_reference(self.config.base)
         elif given is None:
             raise ValueError("This style names no base model and its folder holds none. Pass the base as `unet=`.")
         if given is None:
             return PinnedBase(fetch_base(self.config.base, **hub), self.config)
-        base = Base(given) if isinstance(given, nn.Module) else given
         if not base.is_base_of(self.config):
             base.check_whole(self.config)
         return base
+
+    def own_diffusion(self) -> tuple[Base, DDIMScheduler]:
+        """For a blend on a pipeline that has none to lend."""
+        if self.folder is None:
+            raise ValueError("This pipeline has no base model for a trained style. Blend on that style's pipeline.")
+        self._beside = self._beside or (read_base(self.folder, self, {}), read_scheduler(self.folder))
+        return self._beside
 
     def painter(
         self, base: Base, scheduler: DDIMScheduler, device: torch.device, dtype: torch.dtype, compiling: bool
@@ -85,4 +100,4 @@ class Style(StoredModel):
         return moved
 
     def __getstate__(self) -> dict[str, Any]:
-        return super().__getstate__() | {"_built": None}
+        return super().__getstate__() | {"_built": None, "_beside": None}

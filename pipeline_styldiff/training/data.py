@@ -7,41 +7,24 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from PIL import Image
 from torch import Tensor
 
 from ..files.finding import find_pictures
 from ..files.reading import load_picture
+from ..imaging.paintings import check_painting_count, checked_painting, without_frame
 from ..imaging.pictures import at_short_side
-
-MAX_PAINTINGS = 64
-
-
-def without_frame(painting: Image.Image, crop: Sequence[float]) -> Image.Image:
-    """`crop` is the share to cut from every side, or from the left, top, right and bottom."""
-    left, top, right, bottom = list(crop) * 4 if len(crop) == 1 else crop if len(crop) == 4 else [-1] * 4
-    width, height = painting.size
-    if not (min(left, top, right, bottom) >= 0 and left + right < 0.95 and top + bottom < 0.95):
-        raise ValueError(
-            f"--style_crop is {' '.join(map(str, crop))}. Give the share to cut from each side, such as "
-            "0.05, or four shares (left, top, right, bottom) that leave some of it."
-        )
-    return painting.crop(
-        (int(left * width), int(top * height), width - int(right * width), height - int(bottom * height))
-    )
 
 
 def painting_files(paths: Sequence[Path]) -> list[Path]:
     files = [file for path in paths for file in find_pictures(path)]
-    if len(files) > MAX_PAINTINGS:
-        raise ValueError(
-            f"--style names {len(files)} paintings, and the limit is {MAX_PAINTINGS}. Choose the most alike."
-        )
+    if paths:
+        check_painting_count(len(files))
     return files
 
 
 def load_paintings(paths: Sequence[Path], crop: Sequence[float], side: int) -> list[Tensor]:
-    return [at_short_side(without_frame(load_picture(file), crop), side) for file in painting_files(paths)]
+    files = painting_files(paths)
+    return [at_short_side(checked_painting(without_frame(load_picture(file), crop), file), side) for file in files]
 
 
 def load_photo(file: str | Path, side: int) -> Tensor:

@@ -3,8 +3,8 @@
 import dataclasses
 from pathlib import Path
 
-from ..declaring import check_options, option
-from ..options import DEVICE_HELP
+from ..declaring import check_options, option, option_as_in
+from ..options import DEVICE_HELP, PaintingOptions
 
 MOST = 10**9
 
@@ -44,10 +44,10 @@ class Run:
 class TrainingOptions:
     """The settings of a preset that a user may change. `None` leaves the preset's own."""
 
-    faithfulness: float | None = option(None, "Less is bolder, more is closer to the photo.", 0.1, 0.95)
+    faithfulness: float | None = option_as_in(PaintingOptions, "faithfulness")
     levelling: float | None = option(None, "How far photos' tones are spread evenly first.", 0.0, 1.0)
-    style_crop: tuple[float, ...] | None = option(None, "Cut a frame off: one share, or left top right bottom.")
-    style_size: int | None = option(None, "The painting's short side. More gives larger strokes.", 16, 2048)
+    style_crop: tuple[float, ...] | None = option_as_in(PaintingOptions, "style_crop")
+    style_size: int | None = option_as_in(PaintingOptions, "style_size", 16, 2048)
     photorealistic: bool = option(False, "Remove only colour, and so learn only colour.")
     num_content: int | None = option(None, "Practise on at most this many photos.", 1, 10_000)
     max_train_steps: int | None = option(None, "The length of the run.", 1, MOST)

@@ -1,0 +1,1 @@
+"""Repainting a photo from a painting's own patches, with no training."""
