@@ -25,8 +25,8 @@ from .models.transformer import ArbitraryStyleModel, EncodedPainting
 from .options import ArbitraryOptions
 from .painters.painter import Painter
 from .painters.transformer import TransformerPainter, in_precision
+from .storage.parts import read_finder
 from .storage.pretrained import Pretrained
-from .storage.style_folders import read_finder
 
 
 class ArbitraryStylePipeline(Habits, Pretrained, DiffusionPipeline):

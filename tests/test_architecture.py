@@ -43,8 +43,10 @@ def test_each_class_exists_once():
 def saved_code(tmp_path_factory):
     """By kind: (pipeline.py, adapter.py)."""
     code = {}
-    for kind in ("adapter", "full", "arbitrary"):
-        load_any_pipeline(FIXTURES / "format-1" / kind).save_pretrained(folder := tmp_path_factory.mktemp(kind))
+    for kind, version in {"adapter": 1, "full": 1, "arbitrary": 1, "instant": 4}.items():
+        load_any_pipeline(FIXTURES / f"format-{version}" / kind).save_pretrained(
+            folder := tmp_path_factory.mktemp(kind)
+        )
         code[kind] = tuple(next(folder.rglob(name)).read_text() for name in ("pipeline.py", "adapter.py", "finder.py"))
     return code
 
@@ -71,6 +73,8 @@ def test_saved_code_has_its_own_painter_alone_and_starts_with_an_example(saved_c
     assert "class ThinPainter" in thin and "class PaperPainter" not in thin
     assert "class PaperPainter" in paper and "ThinNetwork" not in paper
     assert "from_openai" not in pipeline + thin + paper
+    assert saved_code["instant"][0] == pipeline and "ThinNetwork" not in saved_code["instant"][1]
+    assert "Mosaic" not in pipeline + thin + paper
 
 
 def test_a_name_means_the_same_in_all_saved_code(saved_code):

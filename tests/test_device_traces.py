@@ -16,6 +16,7 @@ from pipeline_styldiff import ArbitraryStylePipeline, paint_frames
 
 OLD = FIXTURES / "format-1"
 STYLES = {"adapter": FIXTURES / "format-2" / "adapter", "inverted": OLD / "inverted", "paper": OLD / "full"}
+STYLES["instant"] = FIXTURES / "format-4" / "instant"
 MEASURES = ["subject", "likeness", "brushwork", "clip_score", "style_loss", "content_loss", "structure", "ghost"]
 
 
@@ -105,7 +106,7 @@ def test_painting_stays_on_the_gpu_and_needs_nothing_that_mps_lacks(kind):
             pipe([small, small], content_extractor=lambda picture: picture.convert("L"), output_type="pt")
             pipe(photo((640, 288)), tile_size=128)
             pipe.remove_style(small, 0), pipe.remove_style(small, 50)
-        if kind in ("adapter", "arbitrary"):
+        if kind in ("adapter", "arbitrary", "instant"):
             list(paint_frames(pipe, [small, small.rotate(0, translate=(3, 1))], preserve_faces=1, **own))
         pipe.to("cpu", torch.float32)
     own = {"style_image": photo(name="owl")} if own else {}

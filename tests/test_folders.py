@@ -55,7 +55,7 @@ def test_layout(starry, tmp_path):
         [None, None],
     ]
     assert (config["format_version"], config["base"]["id"], len(config["base"]["revision"])) == (
-        3,
+        4,
         "google/ddpm-cifar10-32",
         40,
     )
@@ -180,7 +180,7 @@ def test_a_file_cut_short_is_named(file, copy):
 @pytest.mark.parametrize(
     ("changes", "cause"),
     [
-        ({"format_version": 4}, "newer than format 3"),
+        ({"format_version": 5}, "newer than format 4"),
         ({"preserve_faces": "yes"}, "preserve_faces must be a number"),
         ({"method": "magic"}, "damaged"),
         ({"t_trans": "high"}, "damaged"),

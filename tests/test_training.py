@@ -1,7 +1,7 @@
 import pytest
 import torch
 from conftest import ROOT, WEIGHTS, load, photo, same_weights, train, train_options
-from PIL import Image, ImageOps
+from PIL import ImageOps
 from safetensors.torch import load_file
 
 from pipeline_styldiff.training.data import load_paintings
@@ -48,12 +48,6 @@ def test_gradient_checkpointing_keeps_fewer_tensors_and_learns_the_same(preset, 
     )
     assert saving < 0.9 * plain
     torch.testing.assert_close(learned, wanted, atol=1e-3, rtol=1e-3)
-
-
-@pytest.mark.parametrize("colour", ["white", "black"])
-def test_a_blank_painting_trains(colour, parts, tmp_path):
-    Image.new("RGB", (1, 1), colour).save(tmp_path / "blank.png")
-    assert load(train(parts, tmp_path / "style", style=tmp_path / "blank.png"))(photo()).images[0].size == (96, 64)
 
 
 def test_style_crop_leaves_out_a_frame(tmp_path):

@@ -122,6 +122,8 @@ class Batch:
         """`painters`, which are those of `pipe`, paint each face again with a brush that suits it."""
         if not paint.isfinite().all():
             raise ValueError("The model's result overflowed. Paint in float32.")
+        scene = self.options.scene if any(painter.restless for painter, _ in painters) else None
+        paint = scene.kept(paint) if scene else paint
         small, paint = (without_margin(x, self.size) for x in (self.canvas.photo, paint.clamp(-1, 1)))
         care, slow = face_care(painters, self.options), any(painter.slow for painter, _ in painters)
         for photo, before, after in zip(self.photos, small.split(1), paint.split(1), strict=True):
@@ -129,7 +131,10 @@ class Batch:
             if care and (people := self.people_in(photo, pipe._finder())).present:
                 sitting = Sitting(photo.picture, people, care, coats[0], self.options, photo.generator.initial_seed())
                 studies = pipe.progress_bar(sitting.studies) if slow and not self.options.scene else sitting.studies
-                coats = sitting.coats([painted_by(painters, study.canvas) for study in studies])
+                paints = [painted_by(painters, study.canvas) for study in studies]
+                if scene:
+                    paints = [scene.of_face(x.face).kept(own) for x, own in zip(sitting.studies, paints, strict=True)]
+                coats = sitting.coats(paints)
             photo.result = finished(photo.picture, coats, self.options, photo.mask)
 
 

@@ -60,10 +60,8 @@ def compiled_if_it_pays(pipe: Any, pictures: int) -> Callable[..., Any]:
 
 
 def add_style(parser: argparse.ArgumentParser, *, paintings: bool = True) -> None:
-    choices = "a style's folder, a Hub id, or the bundled starry"
-    parser.add_argument(
-        "style", metavar="STYLE", help=f"a painting, a folder of them, {choices}" if paintings else choices
-    )
+    choices = ("a painting, a folder of them, " if paintings else "") + "a style's folder, a Hub id, or starry"
+    parser.add_argument("style", metavar="STYLE", help=choices)
     if paintings:
         add_painting_options(parser)
 

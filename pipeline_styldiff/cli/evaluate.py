@@ -25,10 +25,7 @@ def add_commands(commands: Any) -> None:
     parser.add_argument("--paintings", type=Path, required=True, metavar="PATH", help="a painting, or a folder of them")
     parser.add_argument("--photos", type=Path, required=True, metavar="DIR")
     source = parser.add_mutually_exclusive_group(required=True).add_argument
-    source(
-        "--model",
-        help="a style or a painting, a folder of styles named after the paintings, or an arbitrary-style model",
-    )
+    source("--model", help="a style, a folder of styles named after the paintings, or an arbitrary-style model")
     source("--instant", action="store_true", help="each painting's instant style")
     source(
         "--results", type=Path, metavar="DIR", help="anybody's results, by photo name, in a subfolder for each painting"

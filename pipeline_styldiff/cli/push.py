@@ -13,9 +13,7 @@ def add_commands(commands: Any) -> None:
     parser.add_argument("--private", action="store_true")
     parser.add_argument("--token", help="default: the token of `hf auth login`")
     parser.add_argument("--include_base", action="store_true", help="upload the base model too")
-    parser.add_argument(
-        "--include_painting", action="store_true", help="push an instant style, which holds its painting"
-    )
+    parser.add_argument("--include_painting", action="store_true", help="an instant style needs this: it holds one")
     parser.add_argument("--painting", type=Path, metavar="FILE", help="show this picture on the model card")
     parser.add_argument("--license", metavar="ID", help="a Hub licence id, in place of the style's own")
     parser.add_argument("--overwrite", action="store_true", help="replace a style that the repository holds")

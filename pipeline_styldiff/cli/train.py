@@ -83,9 +83,8 @@ def distill(flags: Flags) -> None:
     run = take_as(flags, Run)
     from ..training.train import distill_style
 
-    teacher = load_pipeline(
-        flags.pop("style"), take(flags, *DOWNLOAD_OPTIONS, *declared(PaintingOptions)) | {"device": "cpu"}
-    )
+    loading = take(flags, *DOWNLOAD_OPTIONS, *declared(PaintingOptions))
+    teacher = load_pipeline(flags.pop("style"), loading | {"device": "cpu"})
     if distill_style(teacher, run, **flags):
         say_saved(run)
 

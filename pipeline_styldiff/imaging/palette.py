@@ -10,7 +10,8 @@ from .transport import fair_prices, spread_over
 PHOTO_COLOURS = 1024
 TABLE_SIDE = 17
 PALETTE_SOFTNESS = 0.05  # colours this close, squared, mix
-LEAST_SPAN = 1.7  # of the tones, from black to white being 2
+PALETTE_HELP = 0.1
+LEAST_SPAN = 1.5  # of the tones, from black to white being 2
 OWN_TONES = 0.55  # transport alone would merge the tones that the painting lacks
 
 
@@ -29,7 +30,7 @@ def colour_table(own: Tensor, colours: Tensor) -> Tensor:
     def costs(of: Tensor) -> Tensor:
         return torch.addmm(colours.square().sum(1), (of - own.mean(0)) * gain + colours.mean(0), colours.T, alpha=-2)
 
-    prices = fair_prices(costs(own), torch.full_like(colours[:, 0], 1 / len(colours)), PALETTE_SOFTNESS, 30)
+    prices = fair_prices(costs(own), torch.full_like(colours[:, 0], 1 / len(colours)), PALETTE_SOFTNESS, PALETTE_HELP)
     knots = torch.cartesian_prod(*[torch.linspace(-1, 1, TABLE_SIDE, device=own.device)] * 3)
     table = ((costs(knots) + prices) / -PALETTE_SOFTNESS).softmax(1) @ colours
     table[:, 0].lerp_(torch.lerp(*tone_span(colours), (knots[:, 0] + 1) / 2), OWN_TONES)

@@ -12,32 +12,38 @@ from ..checks import explained
 from ..diffusion.ddim import CLEAN
 from ..diffusion.noise import Normal
 from ..imaging.enlarging import doubled
-from ..imaging.filters import from_ycc, to_ycc
+from ..imaging.filters import from_ycc, smoothed, to_ycc
 from ..imaging.palette import in_palette
 from ..imaging.tiling import mirror_pad, tile_by_tile
 from ..models.weights import Weights
 from ..options import USUAL_FAITHFULNESS
 from ..patches.bank import BARRED_LEVEL, PATCH_STRIDE, RARITY_LEVELS, Bank
-from ..patches.guiding import drawing, edges_in, inked, pulled, with_contours
+from ..patches.guiding import drawing, edges_in, lacking_tones, pulled, sharpening_for, touched_up
 from ..patches.mosaic import Mosaic
 from .diffusing import Setup
 from .painter import Canvas, Painter, check_kind
 
-DIFFUSION_OPTIONS = ("t_trans", "num_inversion_steps", "num_inference_steps")
+DIFFUSION_OPTIONS = ("t_trans", "num_inversion_steps", "num_inference_steps", "t_remov", "content_extractor")
 EDGE_CONTRAST = 0.04  # at the usual faithfulness
-BLOT_OCTAVES = {16: 0.3, 8: 0.1}  # cell size in pixels: deviation, as a share of the palette's
+HAND_CONTRAST, MOST_HAND_GAIN = 0.04, 1.3
+BLOT_OCTAVES = {16: 0.4, 2: 0.08}  # cell size in pixels: deviation, as a share of the palette's
 
 
 @dataclasses.dataclass(frozen=True)
 class Level:
     reduction: int
-    searches: int  # rounds that choose anew from the whole painting
-    joins: int  # rounds that make the chosen patches into longer strokes
+    searches: int  # rounds that choose anew from the whole painting, before one that joins patches into strokes
     hold: float  # how far edges go back to the photo's between the rounds
+    shyness: float  # as a `Bank` has it
     inherits: bool = False  # at a coarser level, it would copy whole things
 
 
-LEVELS = (Level(8, 1, 1, 0.3), Level(4, 2, 1, 0.4), Level(2, 2, 1, 1.0), Level(1, 1, 2, 0.6, inherits=True))
+# There is no coarser level: its patches would be the painting's things.
+LEVELS = (
+    Level(reduction=4, searches=2, hold=0.6, shyness=1.5),
+    Level(reduction=2, searches=1, hold=0.85, shyness=0.4),
+    Level(reduction=1, searches=1, hold=0.4, shyness=0.0, inherits=True),
+)
 
 
 def blots(x: Tensor, normal: Normal) -> Tensor:
@@ -45,10 +51,17 @@ def blots(x: Tensor, normal: Normal) -> Tensor:
     total = torch.zeros_like(x)
     for cell, deviation in BLOT_OCTAVES.items():
         cells = normal((1, 3, x.shape[2] // cell + 1, x.shape[3] // cell + 1))
-        total.add_(
-            F.interpolate(cells, scale_factor=cell, mode="bilinear")[..., : x.shape[2], : x.shape[3]], alpha=deviation
-        )
+        field = F.interpolate(cells, scale_factor=cell, mode="bilinear")
+        total.add_(field[:, :, : x.shape[2], : x.shape[3]], alpha=deviation)
     return total
+
+
+def with_its_hand(painting: Tensor) -> Tensor:
+    """Faint marks are made bolder, so that a smooth painting gives more than its colours."""
+    marks = painting[:, :1] - smoothed(painting[:, :1], 3)
+    contrast = smoothed(marks.square(), 4).sqrt_()
+    painting[:, :1].addcmul_(marks, (HAND_CONTRAST / (contrast + 1e-4)).clamp_(1, MOST_HAND_GAIN) - 1)
+    return painting
 
 
 def reduced(x: Tensor, level: Level) -> Tensor:
@@ -61,6 +74,7 @@ class InstantPainter(Painter):
     """Its content is a drawing of the photo in the painting's palette. It takes one step, always in float32."""
 
     method = "instant"
+    restless = True
 
     def __init__(self, config: Any, weights: Weights, setup: Setup) -> None:
         check_kind(config, self.method)
@@ -74,26 +88,30 @@ class InstantPainter(Painter):
             self.colours = to_ycc(weights["palette"].to(setup.device).T[None, :, :, None] / 127.5 - 1)[0, :, :, 0].T
             painting, rarity = to_ycc(weights["painting"].to(setup.device)[None] / 127.5 - 1), weights["rarity"]
             maps = torch.stack([rarity / RARITY_LEVELS, rarity == BARRED_LEVEL])[None].to(setup.device)
-            pictures = [reduced(painting, level) for level in LEVELS]
-            banks = [Bank(x, *F.interpolate(maps, x.shape[2:]).chunk(2, dim=1)) for x in pictures]
-            self.banks = {level: bank for level, bank in zip(LEVELS, banks, strict=True) if bank.key_sets}
+            painting, self.banks = with_its_hand(painting), {}
+            for level in LEVELS:
+                x = reduced(painting, level)
+                if (bank := Bank(x, *F.interpolate(maps, x.shape[2:]).chunk(2, dim=1), level.shyness)).key_sets:
+                    self.banks[level] = bank
             if LEVELS[-1] not in self.banks:
                 raise ValueError("it has no patch that may be used")
 
     def check(self, options: Any) -> None:
-        for name in [*DIFFUSION_OPTIONS, "t_remov", "content_extractor"]:
-            if getattr(options, name) is not None and (name != "t_remov" or options.t_remov):
-                raise ValueError(
-                    f"{name} does not apply: an instant style does not diffuse. Leave it out, or train one."
-                )
+        for name in DIFFUSION_OPTIONS:
+            if getattr(options, name) != getattr(type(options), name):
+                raise ValueError(f"{name} does not apply: an instant style does not diffuse. Leave it out.")
 
     def draws_noise(self, options: Any) -> bool:
         return True
 
     def remove_style(self, canvas: Canvas) -> Tensor:
         with torch.autocast(canvas.photo.device.type, enabled=False):
-            pairs = [[photo, in_palette(photo, self.colours)] for photo in to_ycc(canvas.photo).split(1)]
-            return from_ycc(torch.cat([tile_by_tile(drawing, pair, canvas.options.tile_size) for pair in pairs]))
+            return from_ycc(torch.cat([self.drawn(x, canvas.options.tile_size) for x in to_ycc(canvas.photo).split(1)]))
+
+    def drawn(self, photo: Tensor, tile: int) -> Tensor:
+        sharpening = sharpening_for(photo, self.banks[LEVELS[-1]].contrast.sqrt())
+        draw = functools.partial(drawing, sharpening=sharpening, colours=self.colours)
+        return tile_by_tile(draw, [photo, in_palette(photo, self.colours)], tile)
 
     def forward_process(self, canvas: Canvas) -> Tensor:
         spread = self.colours.std(0).view(1, 3, 1, 1)
@@ -120,13 +138,16 @@ class InstantPainter(Painter):
             find_edges = functools.partial(edges_in, threshold=EDGE_CONTRAST / self.firmness**0.5)
             edges = tile_by_tile(find_edges, [guide], tile)[:, :1]
             mosaic = Mosaic(bank, edges)
-            for turn in range(level.searches + level.joins):
+            for turn in range(level.searches + 1):
                 mosaic.look_at(tile_by_tile(pulled, [x, guide, level.hold * edges], tile) if turn else x)
-                mosaic.search(turn) if turn < level.searches else mosaic.join()
+                if turn < level.searches:
+                    mosaic.search(turn)
+                else:
+                    mosaic.join()
                 if level.inherits and coarser and not turn:
                     mosaic.inherit(coarser)
                 x = mosaic.laid()
             if level.reduction > 1:
                 change, coarser = tile_by_tile(pulled, [x, guide, level.hold * edges], tile) - own_start, mosaic
-        last_pull = functools.partial(with_contours, boldest=self.firmness)
-        return inked(tile_by_tile(last_pull, [x, guide, edges], tile), self.colours)
+        touch_up = functools.partial(touched_up, boldest=self.firmness, colours=self.colours)
+        return tile_by_tile(touch_up, [x, guide, edges, lacking_tones(x, guide)], tile)

@@ -31,6 +31,7 @@ class Painter:
 
     config: Any  # the settings of its style or model
     slow = False  # whether a picture takes dozens of calls of a large network
+    restless = False  # whether a change in one part of a picture gives other strokes in all of it
     exportable = False  # whether its stages are plain arithmetic around one small `network`
 
     def check(self, options: Any) -> None:

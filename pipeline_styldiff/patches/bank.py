@@ -14,9 +14,10 @@ PATCH_STRIDE = PATCH // 2
 KEYS, KEY_SETS = 2048, 2  # a search looks at one set of so many patches
 WAVES = (6, 2, 2)  # the highest frequency by which a search tells patches apart, for each channel
 MEAN_WEIGHT = 0.7  # of a patch's mean colour in a squared distance
-BOLDNESS = 0.2  # a reward for contrast, since least squares picks flat patches
-CALM, SHY = 0.35, 0.3  # where the photo is flat, the prices of contrast and of a rare place
-RARE_SHARE = 1.0  # how quickly a place's share of a picture falls with its rarity
+BOLDNESS = 0.45  # a reward for contrast, since least squares picks flat patches
+CALM = 0.45  # the price of contrast, where the photo is flat
+RARITY_PRICE = 0.3  # where it is bare, as a sky is
+RARE_SHARE = 0.8  # how quickly a place's share of a picture falls with its rarity
 BARRED = 1000.0  # the cost of a patch that may not be used
 BARRED_LEVEL, RARITY_LEVELS = 255, 64  # in a stored map of rarity
 
@@ -46,6 +47,13 @@ def patch_means(x: Tensor) -> Tensor:
     return x[0].flatten(1) / PATCH**2
 
 
+def whims(names: Tensor) -> Tensor:
+    """For each name, a few numbers from -1 to 1 that look random."""
+    primes = names.new_tensor([7919, 15485863, 32452843, 49979687, 67867967, 86028121])
+    mixed = names[:, None] % 1000003 * primes % 1000033
+    return mixed * mixed % 1009 / 504 - 1
+
+
 def wave_basis() -> Tensor:
     """The lowest cosine waves of a patch, as columns. Products of such descriptions are means over its pixels."""
     waves = F.normalize(torch.cos(torch.arange(PATCH)[:, None] * (torch.arange(PATCH) + 0.5) * math.pi / PATCH))
@@ -66,8 +74,11 @@ class Keys:
 
 
 class Bank(Patches):
-    def __init__(self, painting: Tensor, rarity: Tensor, barred: Tensor) -> None:
-        """The two maps have the painting's size. No patch touches a place that is `barred`."""
+    def __init__(self, painting: Tensor, rarity: Tensor, barred: Tensor, shyness: float) -> None:
+        """The two maps have the painting's size. No patch touches a place that is `barred`.
+
+        `shyness` is the price, in a bare area, of more than the usual contrast.
+        """
         super().__init__(painting)
         means, rarity = patch_means(painting), patch_means(rarity)[0]
         variance = patch_means(painting.square()) - means.square()
@@ -76,12 +87,13 @@ class Bank(Patches):
         names = names[usable[names] & (names <= self.last) & (names % self.width <= self.width - PATCH)]
         self.contrast = variance.sum(0)[names].mean() + 1e-3  # the scale of its costs
         own = (1 - BOLDNESS) * variance[0] + MEAN_WEIGHT * means.square().sum(0) + BARRED * ~usable
-        if_flat = CALM * variance.sum(0) + SHY * self.contrast * rarity
-        self.terms = torch.stack([*(-2 * MEAN_WEIGHT * means[1:]), if_flat, own], dim=1)
+        if_flat = CALM * variance.sum(0)
+        if_bare = RARITY_PRICE * self.contrast * rarity + shyness * (variance.sum(0) - self.contrast).clamp_min(0)
+        self.terms = torch.stack([*(-2 * MEAN_WEIGHT * means[1:]), if_bare, if_flat, own], dim=1)
         self.basis, self.key_sets = wave_basis().to(painting.device), list[Keys]()
         if len(names):
             for chosen in names[torch.arange(KEYS * KEY_SETS, device=names.device) % len(names)].split(KEYS):
-                terms = torch.cat([-2 * self.describe(self.cut(chosen)), self.terms[chosen, 2:]], dim=1)
+                terms = torch.cat([-2 * self.describe(self.cut(chosen)), whims(chosen), self.terms[chosen, 2:]], dim=1)
                 self.key_sets.append(Keys(chosen, terms.T.contiguous(), (-RARE_SHARE * rarity[chosen]).softmax(0)))
 
     def describe(self, patches: Tensor) -> Tensor:

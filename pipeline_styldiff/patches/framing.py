@@ -27,7 +27,7 @@ def lines_near_top(x: Tensor) -> list[tuple[float, float]]:
     support = is_edge[(rows[:, None, None] + drops).clamp_min(0), columns + VIEW // 2].mean(2)
     best, leans = (support - 0.5 * torch.tensor(LEANS).abs()).max(1)
     found = zip(rows[best >= STRAIGHT].tolist(), leans[best >= STRAIGHT].tolist(), strict=True)
-    return [(row / VIEW, (row + 1) / VIEW + abs(LEANS[lean]) / 3) for row, lean in found]
+    return [(row / VIEW, (row + 2) / VIEW + abs(LEANS[lean]) / 3) for row, lean in found]
 
 
 def frame_shares(picture: Image.Image) -> list[float]:

@@ -7,14 +7,18 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from ..imaging.transport import fair_prices, spread_over
-from .bank import MEAN_WEIGHT, PATCH, PATCH_STRIDE, Bank, Patches
+from .bank import MEAN_WEIGHT, PATCH, PATCH_STRIDE, Bank, Patches, whims
 
 AT_ONCE = 4096  # places, which bounds the memory
 BIDDERS = 512  # the places from which the prices are set
-PRICE_SOFTNESS = 0.15
-STICKING = 0.2  # a neighbour's patch is continued even if it costs this share more
-INHERITING = (0.6, -0.4)  # the same for the coarser mosaic's patch, where the photo is flat and where it has edges
-TINTING = 0.3  # how far a patch moves to the mean colour of its place
+# These four are shares of the painting's contrast.
+PRICE_SOFTNESS = 0.25
+PATCH_HELP = 1.0  # the most that a patch which suits no place is made cheaper
+WHIMSY = 0.03  # without some chance, all places of a flat area would choose one patch
+LEAST_COST = 0.03  # what a favour counts on top of a cost
+STICKING = 0.15  # a neighbour's patch is continued even if it costs this share more
+INHERITING = (0.7, 0.0)  # the same for the coarser mosaic's patch, where the photo is flat and where it has edges
+TINTING = 0.4  # how far a patch moves to the mean colour of its place
 OVERLAP_WEIGHTS = (0.12, 0.37, 0.63, 0.88, 0.88, 0.63, 0.37, 0.12)  # those half a patch apart add up to 1
 
 
@@ -28,6 +32,11 @@ def cheapest(bids: Tensor, terms: Tensor) -> Tensor:
     return torch.cat(found)
 
 
+def price_factors(flatness: Tensor) -> Tensor:
+    """What each place pays of a patch's three prices: that in a bare area, that in a flat one, and its own."""
+    return torch.stack([flatness**4, flatness, torch.ones_like(flatness)], dim=1)
+
+
 class Choice:
     """The best patches so far for some places. They are compared by their luma and their mean chroma."""
 
@@ -35,7 +44,7 @@ class Choice:
         self.bank, self.names = bank, names
         means, light = wanted.mean(2), wanted[:, 0]
         self.light = (light - (1 - MEAN_WEIGHT) * means[:, :1]) * (-2 / PATCH**2)
-        self.factors = torch.cat([means[:, 1:], flatness[:, None], torch.ones_like(flatness[:, None])], dim=1)
+        self.factors = torch.cat([means[:, 1:], price_factors(flatness)], dim=1)
         self.own = (self.light * light).sum(1) / -2 + MEAN_WEIGHT * means[:, 1:].square().sum(1)
         self.costs = self.costs_of(names)
 
@@ -45,7 +54,7 @@ class Choice:
 
     def offer(self, names: Tensor, favour: float | Tensor) -> None:
         costs = self.costs_of(names := names.clamp(0, self.bank.last))
-        better = costs - favour * costs.abs() < self.costs
+        better = costs - favour * (costs.abs() + LEAST_COST * self.bank.contrast) < self.costs
         self.names.copy_(names.where(better, self.names))
         self.costs = costs.where(better, self.costs)
 
@@ -71,14 +80,19 @@ class Mosaic:
 
     def bids(self, places: Tensor, flatness: Tensor) -> Tensor:
         descriptions = self.bank.describe(self.picture.cut(places.flatten()))
-        return F.pad(torch.cat([descriptions, flatness.reshape(-1, 1)], dim=1), [0, 1], value=1)
+        whim = WHIMSY * self.bank.contrast * whims(places.flatten())
+        return torch.cat([descriptions, whim, price_factors(flatness.flatten())], dim=1)
 
     def search(self, turn: int) -> None:
         """Among patches from all over the painting, at prices that give each its share. So none is repeated much."""
         keys, some = self.bank.key_sets[turn], spread_over(self.places.numel(), BIDDERS, self.places.device)
-        costs = self.bids(self.places.flatten()[some], self.flatness.flatten()[some]) @ keys.terms
+        bids = self.bids(self.places.flatten()[some], self.flatness.flatten()[some])
+        bids[:, -3] = 0  # or a fair share of the painting's things would come into a bare sky after all
+        costs = bids @ keys.terms
         terms = keys.terms.clone()
-        terms[-1] += fair_prices(costs, keys.shares, PRICE_SOFTNESS * self.bank.contrast, 12)
+        terms[-1] += fair_prices(
+            costs, keys.shares, PRICE_SOFTNESS * self.bank.contrast, PATCH_HELP * self.bank.contrast
+        )
         for rows in self.strips():
             found = cheapest(self.bids(self.places[rows], self.flatness[rows]), terms)
             self.names[rows] = keys.names[found].view_as(self.names[rows])
@@ -106,8 +120,8 @@ class Mosaic:
                 choice.offer(beside + PATCH_STRIDE * (down * self.bank.width + right), STICKING)
             for reach in (2, 1):
                 shift, side = choice.names * 40503 % 1009, 2 * reach + 1
-                down, right = shift // side % side - reach, shift % side - reach
-                choice.offer(choice.names + down * self.bank.width + right, -STICKING)
+                step = (shift // side % side - reach) * self.bank.width + shift % side - reach
+                choice.offer(choice.names + step, -STICKING)
 
     def laid(self) -> Tensor:
         """The picture that the patches make."""

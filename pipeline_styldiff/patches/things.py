@@ -29,13 +29,7 @@ def rarity_of(painting: Tensor) -> Tensor:
     def log_contrast(band: Tensor) -> Tensor:
         return around(band.square().sum(1, keepdim=True)).add(0.02**2).log() / 2
 
-    bands = [
-        (x - fine)[:, :1],
-        (fine - middle)[:, :1],
-        (middle - broad)[:, :1],
-        (middle - broad)[:, 1:],
-        broad - ground,
-    ]
+    bands = [(x - fine)[:, :1], (fine - middle)[:, :1], *(middle - broad).split([1, 2], dim=1), broad - ground]
     textures = [weight * log_contrast(band) for weight, band in zip((0.7, 1, 1.5, 1, 1.5), bands, strict=True)]
     traits = torch.cat([3 * around(x), *textures], dim=1)[0].flatten(1).T
     others = traits[spread_over(len(traits), 512, x.device)]
@@ -55,7 +49,7 @@ def faces_of(painting: Tensor, like: Tensor, finder: Finder, cell: int) -> Tenso
         stark = (0.5 * (grey - grey.mean()) / (grey.std() + 0.01)).clamp(-1, 1).expand_as(view)
         for cells in finder(torch.cat([view, stark]))[0].split(1):
             faces += faces_in_cells(cells, cell / scale, PERHAPS_A_FACE)
-    return People((width, height), best_of(faces), like).around_faces((0, 0, width, height), like, 0.9, 1) > 0.1
+    return People((width, height), best_of(faces), like).around_faces((0, 0, width, height), like, 1.1, 1.2) > 0.1
 
 
 def margins_of(like: Tensor) -> Tensor:

@@ -9,7 +9,7 @@ from huggingface_hub import snapshot_download
 
 from ..bundled import STYLES
 from ..checks import AT_ONCE_ADVICE, explained
-from ..files.readers.kinds import PICTURE_SUFFIXES
+from ..files.readers.kinds import HEAD_BYTES, PICTURE_SUFFIXES, kind_of
 from ..models.weights import WEIGHTS_NAME
 from .base_files import HUB_ID
 from .hub_errors import asking_hub
@@ -22,11 +22,17 @@ STYLE_TRACES = {INDEX_NAME, "style", "model", "previews", "checkpoint"}
 def is_painting(source: str | Path) -> bool:
     """Whether it names a picture, or a folder of pictures with no trace of a style or a training in it."""
     path = Path(source).expanduser()
-    if not path.is_dir():
-        return path.suffix.lower() in PICTURE_SUFFIXES
-    names = [entry.name.partition("-")[0] for entry in path.iterdir()]
-    has_pictures = any(Path(entry.name).suffix.lower() in PICTURE_SUFFIXES for entry in path.iterdir())
-    return has_pictures and source not in STYLES and STYLE_TRACES.isdisjoint(names)
+    if source in STYLES:
+        return False
+    if path.is_dir():
+        has_pictures = any(entry.suffix.lower() in PICTURE_SUFFIXES for entry in path.iterdir())
+        return has_pictures and STYLE_TRACES.isdisjoint(entry.name.partition("-")[0] for entry in path.iterdir())
+    if path.suffix.lower() in PICTURE_SUFFIXES:
+        return True
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        return bool(kind_of(file.read(HEAD_BYTES), path.suffix))
 
 
 def find_folder(source: str | Path, *, without: Iterable[str] = (), **hub: Any) -> Path:
@@ -39,9 +45,8 @@ def find_folder(source: str | Path, *, without: Iterable[str] = (), **hub: Any) 
         if source in STYLES:
             return STYLES[str(source)]
         if folder.exists() and is_painting(source):
-            raise ValueError(
-                f"{source} is {'a folder of pictures' if folder.is_dir() else 'a picture'}, not a style. {AT_ONCE_ADVICE}"
-            )
+            what = "a folder of pictures" if folder.is_dir() else "a picture"
+            raise ValueError(f"{source} is {what}, not a style. {AT_ONCE_ADVICE}")
         if folder.exists() or not (isinstance(source, str) and HUB_ID.fullmatch(source)):
             cause = f"has no {INDEX_NAME}" if folder.exists() else "does not exist"
             cause = "is a web address" if str(source).startswith(("http:", "https:")) else cause

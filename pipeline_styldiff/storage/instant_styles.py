@@ -2,10 +2,10 @@
 
 import os
 from collections.abc import Iterator
-from numbers import Real
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 from PIL import Image
 
@@ -34,7 +34,7 @@ def canvas_of(painting: Image.Image, crop: Any) -> Image.Image:
     if painting.mode == "RGBA":
         painting = Image.alpha_composite(Image.new("RGBA", painting.size, "white"), painting).convert("RGB")
     if crop is not None:
-        return without_frame(painting, [crop] if isinstance(crop, Real | str) else crop)
+        return without_frame(painting, np.atleast_1d(crop).tolist())
     for _ in ("frame", "mount"):
         shares = frame_shares(painting)
         if not any(shares) or lack_of(inside := without_frame(painting, shares)):

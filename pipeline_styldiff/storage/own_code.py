@@ -16,6 +16,7 @@ from ..checks import explained
 from ..imaging.pictures import as_pil, plain_picture, turned
 from ..models.adm import needs_conversion
 from ..models.network import Network
+from ..models.stored import check_leave_to_push
 from ..models.weights import WEIGHTS_NAME
 from ..painters.kinds import PAINTERS
 from .base_files import download_base
@@ -51,7 +52,7 @@ class SelfSaving:
                 os.rename(Path(scratch, name), folder / name)
 
     def push_to_hub(self: Any, *args: Any, include_painting: bool = False, **kwargs: Any) -> Any:
-        self.stored_model.check_leave_to_push(include_painting)
+        check_leave_to_push(self.stored_model, include_painting)
         return DiffusionPipeline.push_to_hub(self, *args, **kwargs)
 
 
@@ -95,15 +96,8 @@ STAND_INS: dict[str, Any] = {
     "usual_finder": no_finder,
 }
 WITHOUT_ADM: dict[str, Any] = {"fetch_base": download_base, "read_unet": read_stock_unet}
-PACKAGE_ONLY = (
-    "from_painting",
-    "load_style",
-    "_read_parts",
-    "_loaded",
-    "digest",
-    "inherited_settings",
-    "exportable",
-)  # methods
+# Methods that saved code leaves out.
+PACKAGE_ONLY = ("from_painting", "load_style", "_read_parts", "_loaded", "digest", "inherited_settings", "exportable")
 
 
 def place_of(definition: Any) -> Place:

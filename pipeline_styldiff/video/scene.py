@@ -13,9 +13,11 @@ from PIL import Image
 from torch import Tensor
 from torch.nn import functional as F
 
+from ..calling.sitting import without_margin
 from ..diffusion.noise import Noise, Pattern
 from ..imaging.filters import luma, shrink
 from ..imaging.people import Face, People
+from ..imaging.pictures import size_of
 from ..imaging.tiling import mirrored
 from ..painters.painter import Canvas
 from .following import Cast
@@ -101,6 +103,7 @@ class Scene:
 
     held: Tensor | None = None
     cast: Cast | None = None
+    paint: Tensor | None = None  # the last that was `kept`
 
     def followed(self, find: Callable[[], People]) -> People:
         if self.cast is None:
@@ -120,12 +123,14 @@ class Scene:
         """It gains a margin above and on the left, which keeps the network's grid on the scene."""
         frame = canvas.photo
         if self.held is None or self.held.shape != frame.shape:
-            self.held, self.camera, self.cast = frame, Camera(frame), None
+            self.held, self.camera, self.cast, self.paint = frame, Camera(frame), None, None
         else:
-            held = moved(self.held, self.camera.follow(frame))
-            self.held = held.lerp(frame, change(held, frame))
+            self.step = self.camera.follow(frame)
+            held = moved(self.held, self.step)
+            self.changed = change(held, frame)
+            self.held = held.lerp(frame, self.changed)
             if (held - frame).abs().mean() > CUT:
-                self.cast = None
+                self.cast = self.paint = None
         (height, width), (down, right) = frame.shape[2:], self.camera.offset
         top, left = -down % GRID, -right % GRID
         photo = moved(self.held, (top, left), (height + top, width + left))
@@ -133,6 +138,13 @@ class Scene:
         even = (height + height % 2, width + width % 2)  # so that the noise's mirror keeps the grid
         noise = MovedNoise(canvas.noise.generators, even, (down + top, right + left))
         return Canvas(photo, photo, mask, noise, canvas.options)
+
+    def kept(self, paint: Tensor) -> Tensor:
+        """Of the canvas that was last `steadied`. Where the scene has not changed, the old paint stays."""
+        assert self.held is not None
+        paint = without_margin(paint, size_of(self.held))
+        self.paint = paint if self.paint is None else moved(self.paint, self.step).lerp(paint, self.changed)
+        return self.paint
 
 
 def paint_frames(pipe: Any, frames: Iterable[Any], *, seed: int | None = None, **options: Any) -> Iterator[Image.Image]:
