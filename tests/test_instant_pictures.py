@@ -145,6 +145,12 @@ def test_a_frame_and_its_wall_are_cut_off(frame, margins, turn):
     assert magenta_share(canvas) < 0.005 and canvas.width * canvas.height > 0.6 * 320 * 256
 
 
+def test_a_dull_photo_of_a_wall_is_brightened_and_a_dull_scan_is_not():
+    bright, dull = (canvas_of(hung(12, 80, 0).point(lambda level, x=x: level * x), None) for x in (1, 0.65))
+    assert abs(grey(dull).mean() - grey(bright).mean()) < 0.15 * grey(bright).mean()
+    assert levels(canvas_of(scan := STARRY.point(lambda level: level * 0.65), None), scan) == 0
+
+
 def test_what_has_no_frame_and_what_the_user_crops_is_left_alone():
     for picture in (STARRY, photo((320, 256), "brandenburg_gate"), photo((320, 256), "pyramid")):
         assert canvas_of(picture, None).size == picture.size

@@ -91,7 +91,8 @@ class InstantPainter(Painter):
             painting, self.banks = with_its_hand(painting), {}
             for level in LEVELS:
                 x = reduced(painting, level)
-                if (bank := Bank(x, *F.interpolate(maps, x.shape[2:]).chunk(2, dim=1), level.shyness)).key_sets:
+                rarity, barred = F.interpolate(maps, x.shape[2:]).chunk(2, dim=1)
+                if (bank := Bank(x, rarity, barred, level.shyness)).key_sets:
                     self.banks[level] = bank
             if LEVELS[-1] not in self.banks:
                 raise ValueError("it has no patch that may be used")

@@ -1,7 +1,8 @@
 """Finding the canvas in a photo of a painting that hangs in its frame."""
 
+import numpy as np
 import torch
-from PIL import Image
+from PIL import Image, ImageEnhance
 from torch import Tensor
 from torch.nn import functional as F
 
@@ -16,6 +17,8 @@ FARTHEST = 0.38  # of a line from its side of the picture
 WIDEST_FRAME = 0.27  # with its mount, as a share of its outer size
 TIGHT = 0.06  # a frame this near the picture's edge needs no wall around it
 BUSIEST_WALL = 0.2  # the share of it that may be edges
+WALL_BELOW = 0.6  # a canvas that fills less of its picture is taken to hang on a wall
+MOST_LIGHT = 1.6
 
 
 def lines_near_top(x: Tensor) -> list[tuple[float, float]]:
@@ -44,3 +47,9 @@ def frame_shares(picture: Image.Image) -> list[float]:
         return [0.0] * 4
     deepest = [outer[i] + WIDEST_FRAME * (1 - outer[i] - outer[i - 2]) for i in range(4)]
     return [max(reach for at, reach in lines if at <= most) for lines, most in zip(sides, deepest, strict=True)]
+
+
+def well_lit(canvas: Image.Image) -> Image.Image:
+    """A camera exposes for the bright wall, and leaves the painting dull."""
+    highlights = np.percentile(np.asarray(canvas.resize((VIEW, VIEW))).max(2), 99)
+    return ImageEnhance.Brightness(canvas).enhance(min(max(215 / (highlights + 1), 1), MOST_LIGHT))

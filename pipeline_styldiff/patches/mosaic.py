@@ -25,7 +25,7 @@ OVERLAP_WEIGHTS = (0.12, 0.37, 0.63, 0.88, 0.88, 0.63, 0.37, 0.12)  # those half
 def cheapest(bids: Tensor, terms: Tensor) -> Tensor:
     """`(bids @ terms).argmin(1)`, several times faster on a CPU: `amin` is vectorised and `argmin` is not."""
     found = []
-    for part in bids.split(256):
+    for part in bids.split(256 if bids.device.type == "cpu" else AT_ONCE):  # on a CPU, what fits its cache
         costs = (part @ terms).unflatten(1, (-1, 64))
         column = costs.amin(1).argmin(1)
         found.append(costs[torch.arange(len(part), device=part.device), :, column].argmin(1) * 64 + column)

@@ -17,7 +17,7 @@ from ..models.face_finder import usual_finder
 from ..models.finder_network import FINDER_CELL
 from ..options import PaintingOptions
 from ..painters.instant import InstantPainter
-from ..patches.framing import frame_shares
+from ..patches.framing import WALL_BELOW, frame_shares, well_lit
 from ..patches.stock import at_style_size, stock_of, stored_tensors
 from .style import Style
 
@@ -35,12 +35,14 @@ def canvas_of(painting: Image.Image, crop: Any) -> Image.Image:
         painting = Image.alpha_composite(Image.new("RGBA", painting.size, "white"), painting).convert("RGB")
     if crop is not None:
         return without_frame(painting, np.atleast_1d(crop).tolist())
+    canvas = painting
     for _ in ("frame", "mount"):
-        shares = frame_shares(painting)
-        if not any(shares) or lack_of(inside := without_frame(painting, shares)):
+        shares = frame_shares(canvas)
+        if not any(shares) or lack_of(inside := without_frame(canvas, shares)):
             break
-        painting = inside
-    return painting
+        canvas = inside
+    on_a_wall = canvas.width * canvas.height < WALL_BELOW * painting.width * painting.height
+    return well_lit(canvas) if on_a_wall else canvas
 
 
 @torch.no_grad()
