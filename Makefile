@@ -17,10 +17,10 @@ studio: $(READY)
 	$(BIN)/styldiff studio
 
 demo: $(READY)
-	$(BIN)/styldiff apply starry examples/photos --output outputs/demo --overwrite
+	$(BIN)/styldiff apply examples/paintings/cafe_terrace.jpg examples/photos --output outputs/demo --overwrite
 	@echo
-	@echo "The pictures are in outputs/demo. To learn a style of your own:"
-	@echo "  $(BIN)/styldiff train --style painting.jpg --output_dir outputs/my-style"
+	@echo "The pictures are in outputs/demo. With a painting and a photo of your own:"
+	@echo "  $(BIN)/styldiff apply painting.jpg photo.jpg --output painted.png"
 
 test: $(READY)
 	OMP_NUM_THREADS=1 $(BIN)/pytest --disable-plugin-autoload -p xdist --numprocesses 2 --dist loadfile --no-loadscope-reorder

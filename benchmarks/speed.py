@@ -24,9 +24,10 @@ from timing import Work, cold, print_table, seconds_of, taking_turns
 
 from pipeline_styldiff import paint_frames
 from pipeline_styldiff.bundled import PAINTING
-from pipeline_styldiff.calling.preparing import accepts, painting_after
+from pipeline_styldiff.calling.preparing import accepts, first_painter, painting_after
 from pipeline_styldiff.cli.common import load_pipeline
 from pipeline_styldiff.imaging.controls import WORKING_SIDE
+from pipeline_styldiff.storage.hub import is_painting
 from pipeline_styldiff.training.extractors import named_extractor
 
 PHOTO = Path(__file__).parents[1] / "examples" / "photos" / "golden_temple.jpg"
@@ -49,6 +50,10 @@ def crowded(photo: Image.Image) -> Image.Image:
     for i in range(20):
         crowd.paste(person, (i % 5 * photo.width // 5, i // 5 * photo.height // 4))
     return crowd
+
+
+def ready_to_paint(painting: str) -> None:
+    first_painter(load_pipeline(painting, {}), {})
 
 
 class Bench:
@@ -83,6 +88,9 @@ class Bench:
         columns = [taking_turns(self.features(photo)) for photo in self.photos.values()]
         rows = {name: [column.get(name, "") for column in columns] for name in columns[0]}
         print_table("Python, warm, seconds", self.photos, rows)
+        works = {Path(x).name: partial(ready_to_paint, x) for x in self.styles if is_painting(x)}
+        for name, seconds in taking_turns(works).items():
+            print(f"\nPreparing {name}: {seconds:.2f} s.")
 
     def command(self) -> None:
         rows = collections.defaultdict(list)
@@ -166,7 +174,7 @@ def until_painted(page: Any, action: Work) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     add = parser.add_argument
-    add("--styles", nargs="+", default=["starry"], help="a style, then others or arbitrary-style models")
+    add("--styles", nargs="+", default=["starry"], help="a style or a painting, then others or arbitrary-style models")
     add("--sizes", nargs="+", choices=list(SIZES), default=list(SIZES))
     add("--parts", nargs="+", choices=PARTS, default=PARTS)
     add("--peer", metavar="COMMAND", help="timed cold; {input} and {output} stand for its files")

@@ -1,4 +1,4 @@
-"""StyleDiffusion for diffusers: learn a style from one painting, and repaint photos in its strokes."""
+"""StyleDiffusion for diffusers: repaint photos in the strokes of any painting, at once or with a trained style."""
 
 import importlib
 from typing import TYPE_CHECKING, Any

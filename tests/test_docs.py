@@ -55,6 +55,7 @@ def desk(parts, hub_and_real_base, tmp_path, monkeypatch):
     for name in ("photo.jpg", "other.jpg", "photos/a.jpg", "examples/photos/a.jpg"):
         photo().save(name)
     Path("painting.jpg").write_bytes(PAINTING.read_bytes())
+    Path("examples/paintings").symlink_to(ROOT / "examples" / "paintings")
     Path("my-model").symlink_to(FIXTURES / "format-1" / "arbitrary")
     write_clip(Path("in.mp4"), [photo()] * 2)
     return hub

@@ -38,6 +38,11 @@ def test_gallery(tiny_style, tmp_path, monkeypatch):
     assert Image.open(tmp_path / "figure.jpg").size == (1548, 384)
 
 
+def test_instant_figure(parts, tmp_path, monkeypatch):
+    run(monkeypatch, "instant_figure.py", tmp_path / "figure.jpg", parts / "painting.png")
+    assert Image.open(tmp_path / "figure.jpg").size == (1548, 384)
+
+
 def test_paint_video(tmp_path, monkeypatch):
     run(monkeypatch, "paint_video.py", write_clip(tmp_path / "in.mp4", [photo()] * 2), tmp_path / "out.mp4")
     assert len(frames_of(tmp_path / "out.mp4")) == 2

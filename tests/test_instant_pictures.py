@@ -28,6 +28,11 @@ def pipe():
     return instant(STARRY, style_size=256)
 
 
+@pytest.fixture(scope="module")
+def painted_in():
+    return {mode: instant(STARRY.convert(mode), style_size=96) for mode in ("1", "L", "RGB")}
+
+
 def grey(picture):
     return np.asarray(picture.convert("L"), float)
 
@@ -75,6 +80,13 @@ def test_any_photo_gets_the_whole_palette_and_no_other_hue(name):
     colours = torch.tensor([[-0.5, 0.4, 0.0], [0.5, -0.4, 0.0]]).repeat(20, 1)
     _, blue, red = in_palette(to_ycc(to_tensor(photo(name=name))), colours)[0]
     assert red.abs().max() < 1e-4 and 0.35 < (blue > 0).float().mean() < 0.65
+
+
+@given(st.tuples(*[st.sampled_from([0, 128, 255])] * 3), st.sampled_from(["1", "L", "RGB"]))
+def test_a_photo_of_one_colour_gets_finite_paint_from_any_palette(painted_in, colour, mode):
+    seen = []
+    painted_in[mode](Image.new("RGB", (40, 24), colour), callback_on_step_end=lambda *given: seen.append(given[3]))
+    assert seen[0]["latents"].abs().max() < 2
 
 
 def test_faithfulness_runs_from_bold_to_close():

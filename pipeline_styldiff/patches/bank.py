@@ -69,7 +69,7 @@ def wave_basis() -> Tensor:
 @dataclasses.dataclass(frozen=True)
 class Keys:
     names: Tensor
-    terms: Tensor  # (description + 2, keys): times a place's description, its flatness and 1, they give its costs
+    terms: Tensor  # a column for each key: times a place's bid, it gives their cost
     shares: Tensor
 
 
@@ -89,6 +89,7 @@ class Bank(Patches):
         own = (1 - BOLDNESS) * variance[0] + MEAN_WEIGHT * means.square().sum(0) + BARRED * ~usable
         if_flat = CALM * variance.sum(0)
         if_bare = RARITY_PRICE * self.contrast * rarity + shyness * (variance.sum(0) - self.contrast).clamp_min(0)
+        # For each name: what a place's mean chroma and its three price factors are multiplied by.
         self.terms = torch.stack([*(-2 * MEAN_WEIGHT * means[1:]), if_bare, if_flat, own], dim=1)
         self.basis, self.key_sets = wave_basis().to(painting.device), list[Keys]()
         if len(names):

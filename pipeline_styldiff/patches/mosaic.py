@@ -87,12 +87,9 @@ class Mosaic:
         """Among patches from all over the painting, at prices that give each its share. So none is repeated much."""
         keys, some = self.bank.key_sets[turn], spread_over(self.places.numel(), BIDDERS, self.places.device)
         bids = self.bids(self.places.flatten()[some], self.flatness.flatten()[some])
-        bids[:, -3] = 0  # or a fair share of the painting's things would come into a bare sky after all
-        costs = bids @ keys.terms
-        terms = keys.terms.clone()
-        terms[-1] += fair_prices(
-            costs, keys.shares, PRICE_SOFTNESS * self.bank.contrast, PATCH_HELP * self.bank.contrast
-        )
+        bids[:, -3] = 0  # the price in bare areas is left out, or the fair prices would make up for it
+        terms, contrast = keys.terms.clone(), self.bank.contrast
+        terms[-1] += fair_prices(bids @ terms, keys.shares, PRICE_SOFTNESS * contrast, PATCH_HELP * contrast)
         for rows in self.strips():
             found = cheapest(self.bids(self.places[rows], self.flatness[rows]), terms)
             self.names[rows] = keys.names[found].view_as(self.names[rows])
