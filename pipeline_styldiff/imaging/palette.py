@@ -12,7 +12,7 @@ TABLE_SIDE = 17
 PALETTE_SOFTNESS = 0.05  # colours this close, squared, mix
 PALETTE_HELP = 0.1
 LEAST_SPAN = 1.5  # of the tones, from black to white being 2
-OWN_TONES = 0.55  # transport alone would merge the tones that the painting lacks
+OWN_TONES = 0.45  # transport alone would merge the tones that the painting lacks
 
 
 def tone_span(colours: Tensor) -> tuple[Tensor, Tensor]:

@@ -18,13 +18,12 @@ from ..imaging.tiling import mirror_pad, tile_by_tile
 from ..models.weights import Weights
 from ..options import USUAL_FAITHFULNESS
 from ..patches.bank import BARRED_LEVEL, PATCH_STRIDE, RARITY_LEVELS, Bank
-from ..patches.guiding import drawing, edges_in, lacking_tones, pulled, sharpening_for, touched_up
+from ..patches.guiding import detail_in, drawing, edges_of, lacking_tones, pulled, sharpening_for, touched_up
 from ..patches.mosaic import Mosaic
 from .diffusing import Setup
 from .painter import Canvas, Painter, check_kind
 
 DIFFUSION_OPTIONS = ("t_trans", "num_inversion_steps", "num_inference_steps", "t_remov", "content_extractor")
-EDGE_CONTRAST = 0.04  # at the usual faithfulness
 HAND_CONTRAST, MOST_HAND_GAIN = 0.04, 1.3
 BLOT_OCTAVES = {16: 0.4, 2: 0.08}  # cell size in pixels: deviation, as a share of the palette's
 
@@ -41,8 +40,8 @@ class Level:
 # There is no coarser level: its patches would be the painting's things.
 LEVELS = (
     Level(reduction=4, searches=2, hold=0.6, shyness=1.5),
-    Level(reduction=2, searches=1, hold=0.85, shyness=0.4),
-    Level(reduction=1, searches=1, hold=0.4, shyness=0.0, inherits=True),
+    Level(reduction=2, searches=1, hold=0.85, shyness=0.25),
+    Level(reduction=1, searches=1, hold=0.1, shyness=0.0, inherits=True),
 )
 
 
@@ -136,8 +135,7 @@ class InstantPainter(Painter):
         for level, bank in self.banks.items():
             own_start, guide = reduced(start, level), reduced(whole_guide, level)
             x = own_start if change is None else own_start + doubled(change)
-            find_edges = functools.partial(edges_in, threshold=EDGE_CONTRAST / self.firmness**0.5)
-            edges = tile_by_tile(find_edges, [guide], tile)[:, :1]
+            edges = edges_of(tile_by_tile(detail_in, [guide], tile)[:, :1], self.firmness)
             mosaic = Mosaic(bank, edges)
             for turn in range(level.searches + 1):
                 mosaic.look_at(tile_by_tile(pulled, [x, guide, level.hold * edges], tile) if turn else x)

@@ -8,14 +8,15 @@ from ..imaging.enlarging import grid_of, sample, steepest_angle, structure_tenso
 from ..imaging.filters import ramp, smoothed
 from ..imaging.pictures import size_of
 
-OWN_DETAIL = 0.5  # how much of the detail is the photo's own, where the palette would flatten it
+OWN_DETAIL = 0.75  # how much of the detail is the photo's own, where the palette would flatten it
 SHARPENING, MOST_SHARPENING = 0.6, 2.0
 HALO = 0.1  # the most that sharpening adds
 OUTLINING = 1.5  # what dark lines gain on a pale painting
-COMBING = 0.9  # pixels
+COMBING = 0.75  # pixels
+EDGE_CONTRAST = 0.028
 CHROMA_HOLD = 0.25  # against luma's
-BROAD, BROAD_HOLD = 4, 0.1  # what is broader than this many pixels is held only so much
-LEAST_TONES = 0.8
+BROAD, BROAD_HOLD = 4, 0.04  # what is broader than this many pixels is held only so much
+LEAST_TONES = 0.65
 SHOULDER = 0.82  # tones beyond this near black and white slowly, and so keep their marks
 LINE_HOLD = 0.8
 LINES_ON_PAINT, LINES_ON_PAPER = 0.01, 0.4  # the contrast that a line may have where there is no other mark
@@ -61,10 +62,14 @@ def by_channel(like: Tensor) -> Tensor:
     return like.new_tensor([1, CHROMA_HOLD, CHROMA_HOLD]).view(1, 3, 1, 1)
 
 
-def edges_in(guide: Tensor, threshold: float) -> Tensor:
-    """From 0, where it is flat, to 1. Detail of the `threshold`'s contrast gets a half."""
-    detail = smoothed((guide - smoothed(guide, 2)).abs_().mul_(by_channel(guide)).sum(1, keepdim=True), 3).square_()
-    return detail / (detail + threshold**2)
+def detail_in(guide: Tensor) -> Tensor:
+    return smoothed((guide - smoothed(guide, 2)).abs_().mul_(by_channel(guide)).sum(1, keepdim=True), 3)
+
+
+def edges_of(detail: Tensor, firmness: float) -> Tensor:
+    """From 0, where it is flat, to 1. In a photo that is all detail, only the strongest counts."""
+    threshold = EDGE_CONTRAST * (detail.mean() / EDGE_CONTRAST).clamp_min(0.5).sqrt()
+    return detail.square() / (detail.square() + threshold**2 / firmness)
 
 
 def pulled(paint: Tensor, guide: Tensor, hold: Tensor) -> Tensor:

@@ -12,12 +12,12 @@ from .bank import MEAN_WEIGHT, PATCH, PATCH_STRIDE, Bank, Patches, whims
 AT_ONCE = 4096  # places, which bounds the memory
 BIDDERS = 512  # the places from which the prices are set
 # These four are shares of the painting's contrast.
-PRICE_SOFTNESS = 0.25
+PRICE_SOFTNESS = 0.33
 PATCH_HELP = 1.0  # the most that a patch which suits no place is made cheaper
 WHIMSY = 0.03  # without some chance, all places of a flat area would choose one patch
 LEAST_COST = 0.03  # what a favour counts on top of a cost
 STICKING = 0.15  # a neighbour's patch is continued even if it costs this share more
-INHERITING = (0.7, 0.0)  # the same for the coarser mosaic's patch, where the photo is flat and where it has edges
+INHERITING = 0.95  # the same for the coarser mosaic's patch, where the photo is flat
 TINTING = 0.4  # how far a patch moves to the mean colour of its place
 OVERLAP_WEIGHTS = (0.12, 0.37, 0.63, 0.88, 0.88, 0.63, 0.37, 0.12)  # those half a patch apart add up to 1
 
@@ -104,7 +104,7 @@ class Mosaic:
         names = coarser.names[down // 2][:, across // 2]
         top = names // coarser.bank.width * 2 + PATCH_STRIDE * (1 + down[:, None] % 2)
         names = top * self.bank.width + names % coarser.bank.width * 2 + PATCH_STRIDE * (1 + across % 2)
-        favour = INHERITING[1] + (INHERITING[0] - INHERITING[1]) * self.flatness
+        favour = INHERITING * self.flatness
         for rows in self.strips():
             self.choice(rows).offer(names[rows].flatten(), favour[rows].flatten())
 
