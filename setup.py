@@ -13,7 +13,7 @@ TOOLS = ["hypothesis", "markdown-it-py", "mypy", "playwright", "pytest", "pytest
 
 setup(
     name="pipeline_styldiff",
-    description="Learn a style from one painting and repaint photos in its strokes, with diffusers",
+    description="Repaint photos and videos in the strokes of any painting, with diffusers",
     long_description=Path("README.md").read_text(encoding="utf-8"),
     long_description_content_type="text/markdown",
     license="Apache-2.0",

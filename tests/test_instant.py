@@ -17,6 +17,7 @@ from test_folders import edit, stock_results
 from pipeline_styldiff import Style, StyleDiffusionPipeline, export_onnx, paint_frames
 from pipeline_styldiff.bundled import PAINTING
 from pipeline_styldiff.storage import instant_styles
+from pipeline_styldiff.studio.shelf import Shelf
 
 TRAINED = FIXTURES / "format-2" / "adapter"
 
@@ -248,6 +249,14 @@ def test_evaluate_scores_each_paintings_instant_style(parts, tmp_path):
     assert cli("evaluate", "--model", owl, *sources, "--measures", "structure", "--output_dir", tmp_path / "owl") == 0
     alone = json.loads((tmp_path / "owl" / "results.json").read_text())["mean"]
     assert alone["structure"] == rows["owl"]["structure"] != rows["cow"]["structure"]
+
+
+def test_the_studio_paints_and_blends_with_a_saved_one(pipe, starry, tmp_path):
+    pipe.save_pretrained(folder := tmp_path / "mine")
+    shelf = Shelf(tmp_path / "studio", [str(folder)], public=False, device="cpu")
+    assert levels(shelf.paint(photo(), folder), paint(pipe)) == 0
+    blend = shelf.paint(photo(), folder, shelf.common[0].folder, 0.5)
+    assert levels(blend, paint(pipe, styles=[pipe.style, starry.style])) == 0
 
 
 def test_its_student_holds_no_painting(painting, parts, small_distill, tmp_path):
