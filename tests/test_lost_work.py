@@ -68,6 +68,7 @@ def test_a_working_folder_keeps_all_that_is_the_users(name, command, tmp_path, m
     put(tmp_path, "style/mine.jpg", "style/more/b.png", "model/notes.txt", "unet/notes.txt", "scheduler/notes.txt")
     put(tmp_path, "README.md", "card_samples.jpg", "card_painting.jpg", "previews/step-000001.jpg", "previews/a.jpg")
     put(tmp_path, "checkpoint-1/optimizer.bin", "checkpoint-500/model.safetensors", ".partial-notes/a.txt")
+    photo().save("style/mine.jpg")  # large enough to train on
     Path("style/link.jpg").symlink_to("mine.jpg")
     before = contents(tmp_path)
     extra = ["--style", "style/mine.jpg"] if name == "train" else []

@@ -28,12 +28,12 @@ def without_frame(painting: Image.Image, crop: Sequence[float]) -> Image.Image:
     )
 
 
-def lack_of(painting: Image.Image) -> str | None:
+def lack_of(painting: Image.Image, least_side: int = SMALLEST_PAINTING) -> str | None:
     """Why it cannot give a style."""
-    if min(painting.size) < SMALLEST_PAINTING:
+    if min(painting.size) < least_side:
         return (
             f"is too small to give a style: {painting.width} x {painting.height} pixels of it are used, and each "
-            f"side needs {SMALLEST_PAINTING}. Use a larger picture."
+            f"side needs {least_side}. Use a larger picture."
         )
     x = at_short_side(painting, min(256, *painting.size))
     if (x - smoothed(x, 1.5))[:, :, 4:-4, 4:-4].abs().amax(1).quantile(0.99) < FAINTEST_MARKS:
@@ -41,8 +41,9 @@ def lack_of(painting: Image.Image) -> str | None:
     return None
 
 
-def checked_painting(painting: Image.Image, name: object) -> Image.Image:
-    if lack := lack_of(painting):
+def checked_painting(painting: Image.Image, name: object, style_size: int = SMALLEST_PAINTING) -> Image.Image:
+    """Training at a tiny `style_size` needs no more than that."""
+    if lack := lack_of(painting, min(style_size, SMALLEST_PAINTING)):
         raise ValueError(f"{name} {lack}")
     return painting
 

@@ -23,8 +23,8 @@ def painting_files(paths: Sequence[Path]) -> list[Path]:
 
 
 def load_paintings(paths: Sequence[Path], crop: Sequence[float], side: int) -> list[Tensor]:
-    files = painting_files(paths)
-    return [at_short_side(checked_painting(without_frame(load_picture(file), crop), file), side) for file in files]
+    paintings = (checked_painting(without_frame(load_picture(x), crop), x, side) for x in painting_files(paths))
+    return [at_short_side(painting, side) for painting in paintings]
 
 
 def load_photo(file: str | Path, side: int) -> Tensor:
