@@ -237,6 +237,7 @@ def test_errors_point_to_instant_styles(pipe, painting, tmp_path, refused):
             mistake()
     files = [painting, "--output", tmp_path / "a.png"]
     assert "styldiff apply painting.jpg" in refused("apply", TRAINED, *files, "--style_image", painting)
+    assert "distill painting.jpg" in refused("distill", TRAINED, "--style_image", painting, "--output_dir", tmp_path)
     assert "applies only to a painting" in refused("apply", TRAINED, *files, "--faithfulness", 0.3)
     assert "gone.jpg does not exist" in refused("apply", tmp_path / "gone.jpg", *files)
 

@@ -74,7 +74,10 @@ def distill_style(
     if teacher.stored_model.config.get("content_extractor"):
         raise ValueError("This style needs its own content extraction, which a real-time style cannot have.")
     if style_image and not accepts(teacher, "style_image"):
-        raise ValueError("--style_image does not apply: this teacher has its own painting. Name another in its place.")
+        raise ValueError(
+            "--style_image does not apply: this teacher has its own painting. For another painting's instant style, "
+            "name it as the teacher: styldiff distill painting.jpg."
+        )
     card = teacher.stored_model.config.card or {}
     terms: Any = {key: getattr(run, key) or card.get(key) for key in ("description", "license")}
     run = dataclasses.replace(run, **terms)
