@@ -1,19 +1,30 @@
-"""The two things that a picture's EXIF says about its pixels: which way is up, and whether they are Adobe RGB."""
+"""Single tags of EXIF and TIFF, and what they say about the pixels: which way is up, and if they are Adobe RGB."""
 
 import contextlib
 import re
 import struct
 from typing import Any
 
-from PIL import ExifTags, Image
+from PIL import ExifTags, Image, TiffImagePlugin
 
-from ..imaging.pictures import turned
+EXIF_LAYOUTS = {1: "B", 2: "s", 3: "H", 4: "I", 5: "II", 6: "b", 7: "B", 8: "h", 9: "i", 10: "ii", 11: "f", 12: "d"}
+EXIF_TEXT = 2
 
-EXIF_LAYOUTS = {1: "B", 2: "4s", 3: "H", 4: "I", 5: "II", 6: "b", 7: "B", 8: "h", 9: "i", 10: "ii", 11: "f", 12: "d"}
+
+def tag_value(tag: int, kind: int, data: bytes, order: str) -> Any:
+    """The text or the first number in a tag's bytes. A lone space stands in a copyright that is the editor's alone."""
+    if tag == ExifTags.Base.IPTCNAA:  # Photoshop calls its bytes numbers
+        return data
+    if kind == EXIF_TEXT or (kind in (1, 7) and tag in (ExifTags.Base.Artist, ExifTags.Base.Copyright)):
+        return data.removeprefix(b" \0").partition(b"\0")[0]
+    with contextlib.suppress(struct.error, ZeroDivisionError):
+        first, *divisor = struct.unpack_from(order + EXIF_LAYOUTS.get(kind, "I"), data)
+        return first / divisor[0] if divisor else first
+    return None
 
 
 def exif_value(exif: Any, *tags: int) -> Any:
-    """The first number, or up to four letters, of the last tag. Those before it lead to its directory.
+    """The text or the first number of the last tag. Those before it lead to its directory.
 
     None if it is missing or broken. Pillow's reader would warn, and stop at any other broken tag before it.
     """
@@ -21,19 +32,25 @@ def exif_value(exif: Any, *tags: int) -> Any:
         return None
     data, order = exif[header.start() :], "<" if header[0].startswith(b"II") else ">"
 
-    def number(layout: str, place: int) -> Any:
-        first, *divisor = struct.unpack_from(order + layout, data, place)
-        return first / divisor[0] if divisor else first
+    def numbers(layout: str, place: int) -> tuple[Any, ...]:
+        return struct.unpack_from(order + layout, data, place)
 
-    with contextlib.suppress(struct.error, StopIteration, TypeError, ZeroDivisionError):
-        value = number("I", 4)
+    with contextlib.suppress(struct.error, StopIteration, TypeError):
+        (value,) = numbers("I", 4)
         for tag in tags:
-            entries = range(value + 2, value + 2 + 12 * number("H", value), 12)
-            entry = next(entry for entry in entries if number("H", entry) == tag)
-            layout = EXIF_LAYOUTS.get(number("H", entry + 2), "I")
-            value = number(layout, entry + 8 if struct.calcsize(layout) <= 4 else number("I", entry + 8))
-        return value.partition(b"\0")[0] if isinstance(value, bytes) else value
+            entries = range(value + 2, value + 2 + 12 * numbers("H", value)[0], 12)
+            entry = next(entry for entry in entries if numbers("H", entry) == (tag,))
+            kind, count, place = numbers("HII", entry + 2)
+            size = max(1, count) * struct.calcsize(order + EXIF_LAYOUTS.get(kind, "I"))
+            value = tag_value(tag, kind, numbers(f"{size}s", entry + 8 if size <= 4 else place)[0], order)
+        return value
     return None
+
+
+def tiff_value(tags: TiffImagePlugin.ImageFileDirectory_v2, tag: int) -> Any:
+    """The same of a TIFF's directory, from the tag's bytes. Pillow would warn of a wrong count, and guess at text."""
+    data = TiffImagePlugin.ImageFileDirectory_v1.from_v2(tags).tagdata.get(tag)
+    return tag_value(tag, tags.tagtype[tag], data, "<" if tags.prefix == b"II" else ">") if data else None
 
 
 def stated_orientation(picture: Image.Image) -> Any:
@@ -45,13 +62,11 @@ def stated_orientation(picture: Image.Image) -> Any:
     return in_xmp and in_xmp[1]
 
 
-def upright(picture: Image.Image) -> Image.Image:
-    """Turned as its metadata says. `ImageOps.exif_transpose` also rewrites every tag, and fails on odd ones."""
-    picture.load()  # which turns a TIFF, and finds EXIF at the end of a PNG
-    orientation = None
+def orientation_of(picture: Image.Image) -> int | None:
+    """Of a loaded picture. `ImageOps.exif_transpose` would also rewrite every tag, and fails on odd ones."""
     with contextlib.suppress(Exception):  # no orientation, or metadata that is broken in any way
-        orientation = int(stated_orientation(picture))
-    return turned(picture, orientation)
+        return int(stated_orientation(picture))
+    return None
 
 
 def marked_adobe_rgb(exif: Any) -> bool:

@@ -9,15 +9,16 @@ import pillow_heif
 from PIL import Image
 
 from ..checks import first_line
-from ..imaging.pictures import MAX_PIXELS, as_pil, plain_picture
+from ..imaging.pictures import MAX_PIXELS, as_pil, plain_picture, turned
 from .colour_spaces import SRGB_SPACE, from_space, stated_space
-from .exif import upright
+from .exif import orientation_of
 from .readers.decoding import CONVERT_ADVICE, Refusal, decoded
 from .readers.heif import read_avif, read_heic
 from .readers.jpeg import read_jpeg
 from .readers.kinds import HEAD_BYTES, kind_of, not_read
 from .readers.png import read_png
 from .readers.tiff import read_tiff
+from .stated_credits import loaded_credits, turned_credits
 
 pillow_heif.register_heif_opener()
 
@@ -77,18 +78,24 @@ def read_picture(file: BinaryIO, suffix: str, enough: int | None) -> Image.Image
 
 def to_srgb(source: Image.Image, *, copy: bool = True) -> Image.Image:
     """Upright and plain, with its stated colours converted. Without `copy`, it may share its pixels with `source`."""
-    picture = upright(as_pil(source))
+    credits = loaded_credits(as_pil(source))  # loading also finds EXIF at the end of a PNG
+    orientation = orientation_of(source)
+    picture = turned(source, orientation)
     if picture is source:  # the result is a plain image, with no file or tags behind it
         picture = source.copy() if copy else source._new(source.im)
     if space := None if picture.mode in ("LAB", "CMYK") else stated_space(picture.info):  # those have no primaries
         picture.info.pop("icc_profile", None)
     picture = plain_picture(picture, getattr(source, "tag_v2", {}))
-    return from_space(np.asarray(picture), space) if space and space != SRGB_SPACE else picture
+    if space and space != SRGB_SPACE:
+        picture = from_space(np.asarray(picture), space)
+    picture.info = turned_credits(credits, orientation)
+    return picture
 
 
 def load_picture(path: str | os.PathLike[str], *, enough: int | None = None) -> Image.Image:
-    """A file's first or main picture, upright and in sRGB, with its transparency and none of its metadata.
+    """A file's first or main picture, upright and in sRGB, with its transparency.
 
+    Of its metadata, `info` keeps only "dpi", "Author" and "Copyright", as far as the file has them.
     With `enough`, a JPEG or HEIC may come reduced, which is quicker, but with no side below that many pixels.
     """
     path = Path(path).expanduser()

@@ -6,8 +6,9 @@ import re
 from pathlib import Path
 from typing import Any
 
-from PIL import Image, PngImagePlugin
+from PIL import Image
 
+from ..imaging.credits import XMP_CLOSING, XMP_CREDITS, XMP_FRAME, XMP_OPENING, metadata_options, srgb_profile
 from .reading import READ_FORMATS
 from .writing import Guard, cannot_write, write_whole
 
@@ -23,24 +24,31 @@ WRITE_OPTIONS: dict[str, dict[str, Any]] = {
     ".avif": {"format": "AVIF", "quality": 90},
     ".heic": {"format": "HEIF", "quality": 90},
 }
-TIFF_XMP = 700
-STAMP = (
-    '<x:xmpmeta xmlns:x="adobe:ns:meta/"><rdf:RDF xmlns:rdf="http://www.w3.org/1999/02/22-rdf-syntax-ns#">'
-    '<rdf:Description xmlns:xmp="http://ns.adobe.com/xap/1.0/" xmp:CreatorTool="styldiff" xmp:Nickname="{}"/>'
-    "</rdf:RDF></x:xmpmeta>"
+STAMP = '<rdf:Description xmlns:xmp="http://ns.adobe.com/xap/1.0/" xmp:CreatorTool="styldiff" xmp:Nickname="{}"/>'
+
+
+def around(template: str, pattern: str) -> str:
+    """A pattern for `template`, with `pattern` in its gap."""
+    return pattern.join(map(re.escape, template.split("{}")))
+
+
+CREDITS_PATTERN = around(
+    XMP_CREDITS, r"(?:[^<]|</?(?:dc:creator|dc:rights|rdf:Seq|rdf:Alt|rdf:li|tiff:.?Resolution))*+"
 )
-STAMP_PATTERN = re.compile(r"(\w*)".join(map(re.escape, STAMP.split("{}"))).encode())
+FRAME_PATTERN = around(XMP_FRAME, around(STAMP, r"(\w*)") + f"(?:{CREDITS_PATTERN})?")
+# Files of earlier releases have the frame and the stamp alone.
+STAMP_PATTERN = re.compile(f"(?:{re.escape(XMP_OPENING)})?{FRAME_PATTERN}(?:{re.escape(XMP_CLOSING)})?".encode())
 
 
 def encoded(picture: Image.Image, path: Path, stamp: str = "") -> memoryview:
-    """In the format that `path` names."""
+    """In the format that `path` names. Only a painted result, which is known by its profile, is given its credits."""
     options = WRITE_OPTIONS[path.suffix.lower()]
     if picture.mode == "RGBA" and options is JPEG_OPTIONS:
         raise ValueError(f"{path} cannot hold the photo's transparency. Use .png or .webp.")
-    xmp, chunks, data = STAMP.format(stamp), PngImagePlugin.PngInfo(), io.BytesIO()
-    chunks.add_itxt("XML:com.adobe.xmp", xmp)
+    profile = srgb_profile() if picture.info.get("icc_profile") == srgb_profile() else None
+    metadata, data = metadata_options(picture.info if profile else {}, STAMP.format(stamp)), io.BytesIO()
     with cannot_write(path):
-        picture.save(data, xmp=xmp.encode(), pnginfo=chunks, tiffinfo={TIFF_XMP: xmp.encode()}, **options)
+        picture.save(data, icc_profile=profile, **metadata, **options)
     return data.getbuffer()
 
 

@@ -10,6 +10,8 @@ import torch
 from PIL import ExifTags, Image, ImageChops, ImageCms
 from torch import Tensor
 
+from .credits import srgb_profile
+
 MAX_PIXELS = 150_000_000
 MAX_ASPECT = 6
 UPRIGHT_TURNS = {  # by EXIF orientation
@@ -74,7 +76,7 @@ def plain_picture(picture: Image.Image, tiff_tags: Mapping[int, Any]) -> Image.I
     mode = "L" if grey else "CMYK" if picture.mode == "CMYK" else "RGB"
     if picture.mode != mode:
         picture = picture.convert(mode)
-    if profile:
+    if profile and profile != srgb_profile():
         # As in browsers, a broken profile, or one for another colour space, counts as none.
         with contextlib.suppress(ImageCms.PyCMSError, TypeError):
             srgb = ImageCms.createProfile("sRGB")

@@ -13,6 +13,7 @@ from huggingface_hub import snapshot_download
 from PIL import ExifTags, Image
 
 from ..checks import explained
+from ..files.stated_credits import loaded_credits, turned_credits
 from ..imaging.pictures import as_pil, plain_picture, turned
 from ..models.adm import needs_conversion
 from ..models.network import Network
@@ -58,10 +59,12 @@ class SelfSaving:
 
 def picture_in_memory(source: Any) -> Image.Image:
     picture, orientation = as_pil(source), None
-    picture.load()
+    credits = loaded_credits(picture)
     with contextlib.suppress(Exception):  # metadata that is broken in any way
         orientation = int(picture.getexif()[ExifTags.Base.Orientation])
-    return plain_picture(turned(picture.copy(), orientation), getattr(picture, "tag_v2", {}))
+    picture = plain_picture(turned(picture.copy(), orientation), getattr(picture, "tag_v2", {}))
+    picture.info = turned_credits(credits, orientation)
+    return picture
 
 
 def folder_or_download(source: str | Path) -> str | Path:

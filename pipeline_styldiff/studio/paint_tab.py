@@ -21,7 +21,9 @@ NO_BLEND = "(none)"
 def reduced(picture: Image.Image, side: int) -> Image.Image:
     scale = min(1, side / max(picture.size))
     width, height = (max(1, round(own * scale)) for own in picture.size)
-    return picture.resize((width, height), Image.Resampling.BICUBIC, reducing_gap=2)
+    picture = picture.resize((width, height), Image.Resampling.BICUBIC, reducing_gap=2)
+    picture.info = {}  # the credits and the resolution belong to the download
+    return picture
 
 
 def for_the_screen(picture: Image.Image) -> Path:

@@ -74,6 +74,7 @@ class Shelf:
     def entry(self, name: str, folder: Path, thumbnail: Path, *, fresh: bool = False) -> Entry:
         if fresh or not thumbnail.exists():
             sample = self.paint(ImageOps.fit(load_picture(SAMPLE_PHOTOS[0]), (320, 320)), folder)
+            sample.info = {}  # it is for the screen
             with contextlib.suppress(FileExistsError):  # a picture of the user's own serves as well
                 save_picture(sample, thumbnail, replacing_own(is_own_picture, overwrite=True))
         return Entry(name, folder, thumbnail)

@@ -1,74 +1,54 @@
-"""HEIC and AVIF, which share a container: its code points for colour, and the full depth of HDR."""
+"""HEIC and AVIF, which share a container: its code points for colour, its credits, and the full depth of HDR."""
 
 import io
 import struct
-from collections.abc import Iterator
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import numpy as np
 import pillow_heif
 from PIL import AvifImagePlugin, Image
 
 from ..colour_spaces import SRGB_SPACE, ColourSpace, coded_space, from_space, stated_space
+from ..stated_credits import credits_in, turned_credits
+from .boxes import about_other_pictures, box, item_data, item_types, main_properties
 from .decoding import check_pixel_count, decoded
 from .kinds import not_read
 
 OTHER_CODECS = (b"avc1", b"vvc1", b"jpeg", b"j2k1")
+METADATA_ITEMS = {b"Exif": "exif", b"mime": "xmp"}
+QUARTER_TURN = 6  # as an EXIF orientation
 
 
-def boxes(data: memoryview) -> Iterator[tuple[bytes, memoryview]]:
-    """The name and content of each box, as far as they are whole."""
-    while len(data) >= 8:
-        size, name = struct.unpack_from(">I4s", data)
-        start, end = (16, int.from_bytes(data[8:16])) if size == 1 else (8, size or len(data))
-        if not start <= end <= len(data):
-            return
-        yield name, data[start:end]
-        data = data[end:]
+def credits_of(data: memoryview) -> dict[Any, Any]:
+    """From the main picture's first EXIF and XMP."""
+    meta, info = box(data, b"meta")[4:], {}
+    others = about_other_pictures(meta)
+    for item, kind in item_types(meta):
+        if (key := METADATA_ITEMS.get(bytes(kind))) and key not in info and item not in others:
+            info[key] = item_data(data, meta, item)
+    return credits_in(info)
 
 
-def box(data: memoryview, name: bytes) -> memoryview:
-    return next((content for own, content in boxes(data) if own == name), data[:0])
+def lies_sideways(data: memoryview) -> bool:
+    turns = [int.from_bytes(content) for name, content in main_properties(box(data, b"meta")[4:]) if name == b"irot"]
+    return sum(turns) % 2 == 1
 
 
-def item_types(meta: memoryview) -> list[memoryview]:
-    """Four letters for each picture, tile and block of metadata."""
-    items = box(meta, b"iinf")
-    return [item[10:14] if item[0] == 3 else item[8:12] for _, item in boxes(items[6 if items[:1] == b"\0" else 8 :])]
+def without_metadata(file: BinaryIO) -> tuple[bytes, ColourSpace | None, dict[Any, Any]]:
+    """The file with its EXIF and XMP hidden, the space that its code points give, and its credits.
 
-
-def main_properties(meta: memoryview) -> list[tuple[bytes, memoryview]]:
-    """Those of the main picture. A gain map, a thumbnail or an alpha plane has colours of its own."""
-    main, properties = int.from_bytes(box(meta, b"pitm")[4:]), box(meta, b"iprp")
-    listed, links = dict(enumerate(boxes(box(properties, b"ipco")), 1)), io.BytesIO(box(properties, b"ipma"))
-
-    def number(size: int) -> int:
-        return int.from_bytes(links.read(size))
-
-    item_size, index_size = 4 if number(1) else 2, 2 if number(3) & 1 else 1
-    for _ in range(min(number(4), len(properties))):
-        item = number(item_size)
-        indices = [number(index_size) % 2 ** (8 * index_size - 1) for _ in range(number(1))]  # the top bit is a flag
-        if item == main:
-            return [listed[index] for index in indices if index in listed]
-    return []
-
-
-def without_metadata(file: BinaryIO) -> tuple[bytes, ColourSpace | None]:
-    """The file with its EXIF and XMP hidden, and the space that its code points give.
-
-    The container says which way is up, so neither is needed, and libavif and Pillow fail on broken EXIF.
+    The container says which way is up, and libavif and Pillow fail on broken EXIF.
     """
     data = memoryview(bytearray(file.read()))
     meta = box(data, b"meta")[4:]
-    types = item_types(meta)
+    types, credits = [kind for _, kind in item_types(meta)], credits_of(data)
     if any(own in OTHER_CODECS for own in types) and not any(own in (b"hvc1", b"av01") for own in types):
         raise not_read("a HEIF file that holds neither HEVC nor AV1")
     for own in types:
-        if own in (b"Exif", b"mime"):
+        if bytes(own) in METADATA_ITEMS:
             own[:] = b"skip"
     codes = [content for name, content in main_properties(meta) if name == b"colr" and content[:4] == b"nclx"]
-    return bytes(data), coded_space(*struct.unpack_from(">HH", codes[0], 4)) if codes else None
+    return bytes(data), coded_space(*struct.unpack_from(">HH", codes[0], 4)) if codes else None, credits
 
 
 def note_space(picture: Image.Image, space: ColourSpace | None) -> None:
@@ -78,18 +58,22 @@ def note_space(picture: Image.Image, space: ColourSpace | None) -> None:
 
 
 def read_avif(file: BinaryIO, enough: int | None) -> Image.Image:
-    data, space = without_metadata(file)
+    data, space, credits = without_metadata(file)
     picture = AvifImagePlugin.AvifImageFile(io.BytesIO(data))
     note_space(picture, space)
+    picture.info |= credits
     return decoded(picture)
 
 
 def read_heic(file: BinaryIO, enough: int | None) -> Image.Image:
-    data, space = without_metadata(file)
-    picture = pillow_heif.HeifImageFile(io.BytesIO(data))
+    data, space, credits = without_metadata(file)
+    picture: Image.Image = pillow_heif.HeifImageFile(io.BytesIO(data))
     note_space(picture, space)
     space = stated_space(picture.info)
     if space and space != SRGB_SPACE and picture.info["bit_depth"] > 8 and picture.mode in ("RGB", "RGBA"):
         check_pixel_count(picture.size)
-        return from_space(np.asarray(pillow_heif.open_heif(data, convert_hdr_to_8bit=False)), space)
-    return decoded(picture, enough)
+        picture = from_space(np.asarray(pillow_heif.open_heif(data, convert_hdr_to_8bit=False)), space)
+    else:
+        decoded(picture, enough)
+    picture.info |= turned_credits(credits, QUARTER_TURN) if lies_sideways(memoryview(data)) else credits
+    return picture

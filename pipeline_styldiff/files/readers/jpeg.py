@@ -3,10 +3,11 @@
 import io
 import re
 from collections.abc import Iterator
-from typing import BinaryIO, NamedTuple
+from typing import Any, BinaryIO, NamedTuple
 
 from PIL import Image, JpegImagePlugin
 
+from ..stated_credits import IPTC_RESOURCE
 from .decoding import Refusal, decoded
 from .kinds import not_read
 
@@ -17,6 +18,7 @@ FRAMES = set(range(0xC0, 0xD0)) - {0xC4, 0xC8, 0xCC}
 METADATA = {*range(0xE0, 0xF0), 0xFE}
 BETWEEN_SCANS = {SCAN, 0xC4, 0xCC, 0xDB, 0xDC, 0xDD, *METADATA}
 NEEDED_METADATA = re.compile(rb"JFIF\0.{9}|Adobe.{7}|ICC_PROFILE\0..|http://ns\.adobe\.com/xap/1\.0/\0", re.DOTALL)
+PHOTOSHOP = b"Photoshop 3.0\0"
 # A decoder that is still hungry takes some of this, whichever restart marker it waits for.
 FILLER = b"".join(bytes(range(254, -1, -1)) + bytes([0xFF, 0xD0 + i % 8]) for i in range(9))
 UNWRITTEN = bytes(512)  # a download that was stopped can leave zeros in place of the rest
@@ -49,16 +51,31 @@ def check_frame(frame: Segment) -> None:
         raise not_read("a hierarchical JPEG")
 
 
-def split(data: bytes) -> tuple[bytes, bytes, bytes]:
-    """The header with only the metadata that affects the pixels, the EXIF, and the rest from the first scan on."""
-    header, exif = [data[:2]], list[bytes]()
+def iptc_among(resources: bytes) -> bytes:
+    """Each of Photoshop's resources has a number, a name and a size. Name and data are padded to even lengths."""
+    place = 0
+    while place + 12 <= len(resources):
+        start = place + 12 + resources[place + 6] // 2 * 2
+        size = int.from_bytes(resources[start - 4 : start])
+        if int.from_bytes(resources[place + 4 : place + 6]) == IPTC_RESOURCE:
+            return resources[start : start + size]
+        place = start + size + size % 2
+    return b""
+
+
+def split(data: bytes) -> tuple[bytes, dict[Any, Any], bytes]:
+    """The header with only the metadata that Pillow may see, the EXIF and IPTC, and the rest from the first scan on."""
+    header, exif, resources = [data[:2]], list[bytes](), list[bytes]()
     for segment in segments(data, 2):
         if segment.marker == SCAN:
-            return b"".join(header), b"".join(exif), data[segment.start :]
+            info = {"exif": b"".join(exif), "photoshop": {IPTC_RESOURCE: iptc_among(b"".join(resources))}}
+            return b"".join(header), info, data[segment.start :]
         if segment.marker in FRAMES:
             check_frame(segment)
         if segment.marker == 0xE1 and segment.body.startswith(b"Exif\0"):
             exif.append(segment.body[6:])
+        elif segment.marker == 0xED and segment.body.startswith(PHOTOSHOP):
+            resources.append(segment.body.removeprefix(PHOTOSHOP))
         elif segment.marker not in METADATA or NEEDED_METADATA.match(segment.body):
             header.append(data[segment.start : segment.end])
     raise cut_short()
@@ -118,12 +135,12 @@ def ends_in_grey(picture: Image.Image) -> bool:
 
 
 def read_jpeg(file: BinaryIO, enough: int | None) -> Image.Image:
-    header, exif, rest = split(file.read())
+    header, info, rest = split(file.read())
     try:
         picture = decode(header + rest, enough) if END in rest[-2:] or END in rest else None
     except OSError:  # that end marker may belong to something else that follows the pixels
         picture = None
     if picture is None or ends_in_grey(picture):
         picture = decode_if_whole(header, rest)
-    picture.info["exif"] = exif
+    picture.info |= info
     return picture

@@ -50,7 +50,7 @@ def text_of(name: bytes, body: bytes) -> bytes:
 
 
 def metadata(name: bytes, body: bytes) -> dict[str, Any]:
-    """What a chunk says about colour or orientation, under Pillow's keys."""
+    """What a chunk says about colour, orientation or credits, under Pillow's keys."""
     match name, body.partition(b"\0")[0]:
         case b"cICP", _:
             return {"colour_space": coded_space(body[0], body[1], narrow_range=not body[3])}
@@ -62,6 +62,10 @@ def metadata(name: bytes, body: bytes) -> dict[str, Any]:
             return {"gamma": int.from_bytes(body) / 100_000}
         case b"cHRM", _:
             return {"chromaticity": tuple(value / 100_000 for value in struct.unpack(">8I", body))}
+        case b"pHYs", _ if body[8] == 1:  # the metre; with no unit, it gives only the pixels' shape
+            return {"dpi": tuple(value * 0.0254 for value in struct.unpack_from(">II", body))}
+        case b"tEXt" | b"zTXt" | b"iTXt", (b"Author" | b"Copyright") as keyword:
+            return {keyword.decode(): text_of(name, body)}
         case b"eXIf", _:
             return {"exif": body}
         case b"tEXt" | b"zTXt" | b"iTXt", b"XML:com.adobe.xmp":

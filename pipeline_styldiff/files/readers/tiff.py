@@ -8,6 +8,7 @@ from PIL import Image, TiffImagePlugin
 from PIL.ExifTags import Base as Tag
 from PIL.TiffImagePlugin import ImageFileDirectory_v2 as Directory
 
+from ..stated_credits import credits_in
 from .decoding import Refusal, decoded
 from .kinds import RAW, not_read
 
@@ -109,8 +110,8 @@ class PlainTiff(TiffImagePlugin.TiffImageFile):
     def _setup(self) -> None:
         tags = self.tag_v2
         self.orientation = tags.pop(Tag.Orientation, None)
-        for tag in (Tag.XResolution, Tag.YResolution):
-            tags.pop(tag, None)
+        for tag in (Tag.XResolution, Tag.YResolution, Tag.ResolutionUnit):
+            del tags[tag]  # unread, and with no error if it is missing
         in_planes = tags.get(Tag.PlanarConfiguration) == 2
         if tags.get(Tag.Compression, 1) == 1 and (in_planes or tags.get(Tag.PhotometricInterpretation) == YCBCR):
             # Pillow garbles these itself, but leaves compressed files to libtiff, which reads the tags afresh.
@@ -157,4 +158,5 @@ def read_tiff(file: BinaryIO, enough: int | None) -> Image.Image:
     decoded(picture)
     if picture.mode in ("F", "I"):
         check_values(picture, tags)
+    picture.info |= credits_in({}, tags)  # its own tags now lack the resolution
     return picture
