@@ -49,7 +49,7 @@ class ArbitraryStylePipeline(Habits, Pretrained, DiffusionPipeline):
     @torch.no_grad()
     @taking(ArbitraryOptions)
     def __call__(self, image: Any, style_image: Any = None, **given: Any) -> Any:
-        """Repaints `image`. Each result has its photo's size and transparency.
+        """Repaints `image`. Each result has its photo's transparency, and by default its size.
 
         Args:
             image: A picture, a batch or a list. Float arrays and tensors run from 0 to 1.

@@ -8,7 +8,13 @@ from .checks import check_range
 from .declaring import check_options, option
 
 DEVICE_HELP = "cpu, cuda, cuda:N or mps. By default the quickest on which the job works."
-DIALS = ("preserve_faces", "preserve_color", "preserve_tones")  # `True`, or the bare flag, is 1
+DIALS = (
+    "preserve_faces",
+    "preserve_detail",
+    "preserve_color",
+    "preserve_tones",
+    "surface",
+)  # `True`, or the bare flag, is 1
 MASKS = ("mask_image", "face_mask")
 USUAL_FAITHFULNESS = 0.56
 CALLBACK_TENSORS = ["latents", "pred_original_sample"]
@@ -21,8 +27,15 @@ class Options:
     strength: float = option(1.0, "Less gives gentler strokes and less of the painting's colour.", 0.0, 1.0)
     brush_size: float = option(1.0, "The size of the strokes.", 0.125, 8.0)
     preserve_faces: float | None = option(None, "Keeps people recognisable. Each style has its own default.", 0.0, 1.0)
+    preserve_detail: float | None = option(
+        None, "Gives lettering and thin lines in a large photo a finer brush. Each style has its own default.", 0.0, 1.0
+    )
     preserve_color: float = option(0.0, "How much of the photo's colour to keep.", 0.0, 1.0)
     preserve_tones: float = option(0.0, "How much of the photo's light and dark to keep.", 0.0, 1.0)
+    surface: float = option(1.0, "How much of the painting's canvas, bristle or paper a large result gets.", 0.0, 1.0)
+    width: int | None = option(None, "Of the result. With both sides given, the photo is cropped to fit.", 1, 100_000)
+    height: int | None = option(None, "Of the result. One side alone keeps the photo's proportions.", 1, 100_000)
+    dpi: float | None = option(None, "The result's resolution in print. By default the photo's.", 10.0, 20_000.0)
     mask_image: Any = option(None, "White paints, black keeps the photo, and grey paints lightly.")
     invert_mask: bool = option(False, "Paint where the mask is black.")
     face_mask: Any = option(None, "A corrected map of the people: white on faces, and mid grey on other skin.")
@@ -36,7 +49,9 @@ class Options:
 
     def __post_init__(self) -> None:
         for name in DIALS:
-            if (value := getattr(self, name)) in (True, False) or (value is None and name != "preserve_faces"):
+            if (value := getattr(self, name)) in (True, False) or (
+                value is None and getattr(Options, name) is not None
+            ):
                 object.__setattr__(self, name, float(bool(value)))
         check_options(self)
         if self.invert_mask and self.mask_image is None:

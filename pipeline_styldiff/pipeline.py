@@ -75,7 +75,7 @@ class StyleDiffusionPipeline(Habits, Pretrained, DiffusionPipeline):
     @torch.no_grad()
     @taking(StyleOptions)
     def __call__(self, image: Any, **given: Any) -> Any:
-        """Repaints `image`. Each result has its photo's size and transparency.
+        """Repaints `image`. Each result has its photo's transparency, and by default its size.
 
         Args:
             image: A picture, a batch or a list. Float arrays and tensors run from 0 to 1.

@@ -1,6 +1,7 @@
 """From the pictures that a user passes to batches for a painter, and back."""
 
 import dataclasses
+import functools
 import itertools
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
@@ -12,12 +13,14 @@ from torch import Tensor
 
 from ..diffusion.noise import Noise
 from ..files.reading import open_picture
-from ..imaging.controls import blended, working_size
-from ..imaging.finishing import Coat, finished
+from ..imaging.controls import blended, filling, result_size, working_size
+from ..imaging.credits import for_print
+from ..imaging.finishing import Coat, finished, lay_surface
 from ..imaging.people import People
 from ..imaging.pictures import fitted_mask, resized_tensor, size_of, to_output, to_picture, to_tensor, unbatch
 from ..options import MASKS, Options
 from ..painters.painter import Canvas, Painter
+from .fine_brush import fine_coat, fine_places
 from .sitting import Sitting, without_margin
 
 
@@ -54,7 +57,9 @@ def masks_for(pictures: list[Image.Image], options: Options, name: str) -> list[
 def read_photos(image: Any, options: Options) -> list[Photo]:
     pictures, photos = open_all(image, "image"), []
     masks, face_masks = (masks_for(pictures, options, name) for name in MASKS)
-    for picture, mask, face_mask in zip(pictures, masks, face_masks, strict=True):
+    for given in zip(pictures, masks, face_masks, strict=True):
+        size = result_size(given[0].size, options.width, options.height)
+        picture, mask, face_mask = (x and filling(x, size) for x in given)
         mask = ImageOps.invert(mask) if options.invert_mask else mask
         seeds = range(options.num_images_per_prompt)
         photos += [Photo(picture, mask, face_mask, torch.Generator().manual_seed(seed)) for seed in seeds]
@@ -78,13 +83,15 @@ def checked_painters(painters: Sequence[tuple[Painter, float]], options: Options
     return list(painters)
 
 
+def care_for(name: str, painters: Sequence[tuple[Painter, float]], options: Options) -> float:
+    """The dial `name` as it is asked for, or else the most that one of the styles has."""
+    asked = getattr(options, name)
+    return max(painter.config.get(name, 0) for painter, _ in painters) if asked is None else asked
+
+
 def face_care(painters: Sequence[tuple[Painter, float]], options: Options) -> float:
-    """`preserve_faces` as it is asked for, else 1 for a map of faces, else the most that one of the styles has."""
-    if options.preserve_faces is not None:
-        return options.preserve_faces
-    if options.face_mask is not None:
-        return 1.0
-    return max(painter.config.get("preserve_faces", 0) for painter, _ in painters)
+    by_a_map = options.preserve_faces is None and options.face_mask is not None
+    return 1.0 if by_a_map else care_for("preserve_faces", painters, options)
 
 
 def content_for(painter: Painter, canvas: Canvas) -> Tensor:
@@ -121,23 +128,51 @@ class Batch:
         return self.options.scene.followed(find) if self.options.scene else find()
 
     def finish(self, paint: Tensor, painters: Sequence[tuple[Painter, float]], pipe: Any) -> None:
-        """`painters`, which are those of `pipe`, paint each face again with a brush that suits it."""
+        """`painters` are those of `pipe`."""
         if not paint.isfinite().all():
             raise ValueError("The model's result overflowed. Paint in float32.")
         scene = self.options.scene if any(painter.restless for painter, _ in painters) else None
         paint = scene.kept(paint) if scene else paint
         small, paint = (without_margin(x, self.size) for x in (self.canvas.photo, paint.clamp(-1, 1)))
-        care, slow = face_care(painters, self.options), any(painter.slow for painter, _ in painters)
         for photo, before, after in zip(self.photos, small.split(1), paint.split(1), strict=True):
-            coats = [Coat((0, 0, *photo.picture.size), before, after)]
-            if care and (people := self.people_in(photo, pipe._finder())).present:
-                sitting = Sitting(photo.picture, people, care, coats[0], self.options, photo.generator.initial_seed())
-                studies = pipe.progress_bar(sitting.studies) if slow and not self.options.scene else sitting.studies
-                paints = [painted_by(painters, study.canvas) for study in studies]
-                if scene:
-                    paints = [scene.of_face(x.face).kept(own) for x, own in zip(sitting.studies, paints, strict=True)]
-                coats = sitting.coats(paints)
-            photo.result = finished(photo.picture, coats, self.options, photo.mask)
+            coats = self.people_coats(photo, Coat((0, 0, *photo.picture.size), before, after), painters, pipe)
+            if self.options.scene:  # a finer brush would flicker, and a surface would stick to the screen
+                photo.result = finished(photo.picture, coats, self.options, photo.mask)
+            else:
+                photo.result = self.as_a_print(photo, coats, painters)
+
+    def people_coats(
+        self, photo: Photo, whole: Coat, painters: Sequence[tuple[Painter, float]], pipe: Any
+    ) -> list[Coat]:
+        """From the lowest up. `painters` paint each face again with a brush that suits it."""
+        care, scene = face_care(painters, self.options), self.options.scene
+        if not care or not (people := self.people_in(photo, pipe._finder())).present:
+            return [whole]
+        sitting = Sitting(photo.picture, people, care, whole, self.options, photo.generator.initial_seed())
+        slow = not scene and any(painter.slow for painter, _ in painters)
+        paints = [
+            painted_by(painters, x.canvas) for x in (pipe.progress_bar(sitting.studies) if slow else sitting.studies)
+        ]
+        if scene and any(painter.restless for painter, _ in painters):
+            paints = [scene.of_face(x.face).kept(own) for x, own in zip(sitting.studies, paints, strict=True)]
+        return sitting.coats(paints)
+
+    def as_a_print(self, photo: Photo, coats: list[Coat], painters: Sequence[tuple[Painter, float]]) -> Image.Image:
+        """With its fine things, and the surface of the style that counts most among those that have one."""
+        options, seed, (whole, *faces) = self.options, photo.generator.initial_seed(), coats
+        care = care_for("preserve_detail", painters, options)
+        if care and (found := care * fine_places(photo.picture, whole)).any():
+            coats = [
+                whole,
+                fine_coat(photo.picture, whole, found, functools.partial(painted_by, painters), options, seed),
+                *faces,
+            ]
+            whole = dataclasses.replace(whole, smooth=found if whole.smooth is None else found.maximum(whole.smooth))
+        result = finished(photo.picture, coats, options, photo.mask)
+        surfaces = [painter.surface for painter, _ in sorted(painters, key=lambda pair: -pair[1]) if painter.surface]
+        if surfaces and options.surface:
+            lay_surface(result, surfaces[0], whole, options.surface * options.strength, photo.mask, seed)
+        return result
 
 
 def batches_of(photos: list[Photo], options: Options, device: torch.device) -> Iterator[Batch]:
@@ -148,7 +183,10 @@ def batches_of(photos: list[Photo], options: Options, device: torch.device) -> I
 
 
 def output_of(photos: list[Photo], options: Options) -> ImagePipelineOutput | tuple[Any]:
-    images = to_output([photo.result or photo.picture.copy() for photo in photos], options.output_type)
+    results = [photo.result or photo.picture.copy() for photo in photos]
+    for photo, result in zip(photos, results, strict=True):
+        result.info = for_print(photo.picture.info, options.dpi)
+    images = to_output(results, options.output_type)
     return ImagePipelineOutput(images=images) if options.return_dict else (images,)
 
 

@@ -7,11 +7,11 @@ from PIL import Image
 from torch import Tensor
 
 from ..diffusion.noise import Noise
-from ..imaging.enlarging import grid_of, sample
+from ..imaging.enlarging import sampled_box
 from ..imaging.filters import blur, ramp
 from ..imaging.finishing import Coat
 from ..imaging.people import Box, Face, People
-from ..imaging.pictures import resized_tensor, size_of
+from ..imaging.pictures import resized_tensor
 from ..imaging.portraits import Figures, Palette, features_in, with_people
 from ..imaging.tiling import tile_by_tile
 from ..options import Options
@@ -70,10 +70,7 @@ class Sitting:
             self.studies.append(Study(face, box, (width, height), zoom, canvas))
 
     def within(self, box: Box, x: Tensor, like: Tensor) -> Tensor:
-        """`box` of `x`, which spans the whole photo, at the size of `like`."""
-        start, end = x.new_tensor(box).view(2, 2) / x.new_tensor(self.people.size) * 2 - 1
-        grid = grid_of(size_of(like), range(like.shape[2]), x.device)
-        return sample(x, grid * (end - start) / 2 + (end + start) / 2)
+        return sampled_box(x, self.people.size, box, like)
 
     def coat(self, box: Box, photo: Tensor, paint: Tensor, zoom: float) -> Coat:
         """The larger a face, the gentler its strokes."""
@@ -85,7 +82,7 @@ class Sitting:
             return with_people(photo, paint, Figures(*(self.care * x for x in maps)), self.palette, boldness, finest)
 
         paint = tile_by_tile(repaint, [photo, paint, skin, heads, features], self.tile)
-        return Coat(box, photo, paint, sharp=SHARP * self.care * features)
+        return Coat(box, photo, paint, sharp=SHARP * self.care * features, smooth=self.care * skin.maximum(heads))
 
     def coat_of(self, study: Study, paint: Tensor) -> Coat:
         photo, paint = (without_margin(x, study.size) for x in (study.canvas.photo, paint.clamp(-1, 1)))

@@ -48,6 +48,7 @@ def add_commands(commands: Any) -> None:
     look.add_argument("--seed", type=int, metavar="N", help="default: 0")
     look.add_argument("--blend", nargs="+", metavar="STYLE", help="more styles or paintings to blend with STYLE")
     add_declared(look, Run, ["compile"])
+    add_declared(parser.add_argument_group("the print"), Options, ["width", "height", "dpi"])
     add_declared(
         parser.add_argument_group("the paper's controls"),
         StyleOptions,

@@ -1,17 +1,36 @@
-"""The size that a photo is painted at, and blends of several paints."""
+"""A result's size, the size that it is painted at, and blends of several paints."""
 
 from collections.abc import Sequence
 
 import torch
+from PIL import Image, ImageOps
 from torch import Tensor
 
 from ..options import Options
 from .filters import blur
+from .pictures import MAX_PIXELS
 
 WORKING_SIDE = 512
 MAX_WORKING_PIXELS = 32_000_000
 WASH = 12  # what is broader than this many pixels is colour, and what is finer is strokes
 STROKE = 3
+
+
+def result_size(size: tuple[int, int], width: int | None, height: int | None) -> tuple[int, int]:
+    """Of a photo of `size`. One side alone keeps its proportions."""
+    scale = width / size[0] if width else height / size[1] if height else 1
+    width, height = width or max(1, round(size[0] * scale)), height or max(1, round(size[1] * scale))
+    if width * height > MAX_PIXELS:
+        raise ValueError(
+            f"The result would be {width} x {height}, past the limit of {MAX_PIXELS // 10**6} megapixels. "
+            "Lower width or height."
+        )
+    return width, height
+
+
+def filling(picture: Image.Image, size: tuple[int, int]) -> Image.Image:
+    """At `size`, with its edges cut off where that has other proportions."""
+    return picture if picture.size == size else ImageOps.fit(picture, size, Image.Resampling.LANCZOS)
 
 
 def working_size(size: tuple[int, int], brush_size: float = Options.brush_size) -> tuple[int, int]:

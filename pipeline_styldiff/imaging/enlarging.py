@@ -34,6 +34,13 @@ def enlarged_rows(x: Tensor, size: tuple[int, int], rows: range) -> Tensor:
     return sample(x, grid_of(size, rows, x.device))
 
 
+def sampled_box(x: Tensor, size: tuple[int, int], box: tuple[int, int, int, int], like: Tensor) -> Tensor:
+    """`box` of `x`, which spans a photo of `size`, at the size of `like`."""
+    start, end = x.new_tensor(box).view(2, 2) / x.new_tensor(size) * 2 - 1
+    grid = grid_of((like.shape[3], like.shape[2]), range(like.shape[2]), x.device)
+    return sample(x, grid * (end - start) / 2 + (end + start) / 2)
+
+
 def slopes(x: Tensor) -> tuple[Tensor, Tensor]:
     """Across and down, over two pixels."""
     x = F.pad(x, [1] * 4, "replicate")

@@ -5,18 +5,20 @@ import functools
 from collections.abc import Sequence
 
 import torch
-from PIL import Image
+from PIL import Image, ImageChops
 from torch import Tensor
 
 from ..options import Options
 from .enlarging import Enlargement, enlarged_rows
-from .filters import chroma, luma, ramp
+from .filters import chroma, luma, ramp, rescale
 from .lightening import COVERED, lightened, reach_of_strokes
 from .people import Box
 from .pictures import size_of, to_picture, to_tensor
+from .surface import Surface
 from .tiling import tile_by_tile
 
 STRIP_PIXELS = 500_000
+SURFACE_WHERE_SMOOTH = 0.35
 
 
 @dataclasses.dataclass(frozen=True)
@@ -28,6 +30,7 @@ class Coat:
     paint: Tensor
     cover: Tensor | None = None  # how far it hides the coats below, which the lowest needs not say
     sharp: Tensor | None = None  # how much of the photo's finer detail shows in it
+    smooth: Tensor | None = None  # where a surface would blur what matters, as on people
 
     def part_of(self, mask: Image.Image) -> Tensor:
         """From 0 to 1."""
@@ -81,16 +84,19 @@ def cut_from(picture: Image.Image, box: Box, like: Tensor) -> Tensor:
     return to_tensor(picture.crop(box))[:, :3].to(like.device)
 
 
+def strips_of(size: tuple[int, int]) -> list[Box]:
+    step = max(1, STRIP_PIXELS // size[0])
+    return [(0, top, size[0], min(top + step, size[1])) for top in range(0, size[1], step)]
+
+
 def finished(photo: Image.Image, coats: Sequence[Coat], options: Options, mask: Image.Image | None) -> Image.Image:
     """The first coat has the whole photo. Strips keep the memory low."""
-    width, height = photo.size
     whole, *others = (Overlay(coat.lightened(options, mask), photo) for coat in coats)
     reach = None if mask is None else reach_of_strokes(coats[0].part_of(mask), coats[0].paint)
     result = Image.new("RGB", photo.size)
-    step = max(1, STRIP_PIXELS // width)
-    for top in range(0, height, step):
-        rows = range(top, min(top + step, height))
-        strip, box = whole.rows(rows), (0, top, width, rows.stop)
+    for box in strips_of(photo.size):
+        top, rows = box[1], range(box[1], box[3])
+        strip = whole.rows(rows)
         for overlay in others:
             overlay.lay_on(strip, top)
         if options.preserve_color or options.strength < COVERED or mask is not None:
@@ -107,3 +113,22 @@ def finished(photo: Image.Image, coats: Sequence[Coat], options: Options, mask: 
     if photo.mode == "RGBA":
         result.putalpha(photo.getchannel("A"))
     return result
+
+
+def lay_surface(
+    result: Image.Image, surface: Surface, whole: Coat, amount: float, mask: Image.Image | None, seed: int
+) -> None:
+    """On the finished picture, so that all its coats share one surface. `whole` is the lowest of them."""
+    if (relief := surface.relief(result, size_of(whole.paint), seed)) is None:
+        return
+    if whole.smooth is not None:
+        relief *= rescale(1 - (1 - SURFACE_WHERE_SMOOTH) * whole.smooth, relief.shape[2:])
+    levels = to_picture(relief.mul_(amount).add_(0.5 / 127.5))  # 128 changes nothing
+    scale = levels.height / result.height
+    for box in strips_of(result.size):
+        strip = result.crop(box)
+        light = levels.resize(
+            strip.size, Image.Resampling.BICUBIC, (0, box[1] * scale, levels.width, min(levels.height, box[3] * scale))
+        )
+        bands = [light] * 3 + [Image.new("L", strip.size, 128)] * (result.mode == "RGBA")
+        result.paste(ImageChops.add(strip, Image.merge(result.mode, bands), offset=-128), box, mask and mask.crop(box))

@@ -13,9 +13,15 @@ from torch import Tensor
 from ..checks import check_range, explained
 from .weights import WEIGHTS_NAME, crc32, read_safetensors
 
-FORMAT_VERSION = 5
+FORMAT_VERSION = 6
 # As a model from before them has them.
-LATER_SETTINGS = (("preserve_faces", 0), ("faithfulness", None), ("sees_colour", False))
+LATER_SETTINGS = (
+    ("preserve_faces", 0),
+    ("faithfulness", None),
+    ("sees_colour", False),
+    ("preserve_detail", 0),
+    ("surface_scale", None),
+)
 CUT_CHECKSUM = "_base_cut_crc32"  # a key in the config of a thin style
 
 

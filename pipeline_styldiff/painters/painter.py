@@ -7,6 +7,7 @@ from typing import Any
 from torch import Tensor
 
 from ..diffusion.noise import Noise
+from ..imaging.surface import Surface
 
 
 @dataclasses.dataclass(frozen=True)
@@ -31,6 +32,7 @@ class Painter:
 
     config: Any  # the settings of its style or model
     palette: Tensor | None = None  # that of `imaging.palette`, if it sees colour
+    surface: Surface | None = None  # for large results, if its style has one
     slow = False  # whether a picture takes dozens of calls of a large network
     restless = False  # whether a change in one part of a picture gives other strokes in all of it
     exportable = False  # whether its stages are plain arithmetic around one small `network`

@@ -30,10 +30,13 @@ class Stock:
     colours: Tensor  # (count, 3)
 
 
+def style_side(painting: Image.Image, style_size: int | None) -> int:
+    return style_size or min(USUAL_STYLE_SIZE, MOST_ENLARGED * min(painting.size))
+
+
 def at_style_size(painting: Image.Image, style_size: int | None, among: int) -> Tensor:
     """With whole patches along each side, as one `among` so many paintings."""
-    short = min(painting.size)
-    side = style_size or min(USUAL_STYLE_SIZE, MOST_ENLARGED * short)
+    short, side = min(painting.size), style_side(painting, style_size)
     width, height = (min(own / short, MAX_ASPECT) * side for own in painting.size)
     kept = min(1, math.sqrt(STOCK_PIXELS / among / (width * height)))
     size = (round(kept * width / PATCH) * PATCH, round(kept * height / PATCH) * PATCH)

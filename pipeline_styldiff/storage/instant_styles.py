@@ -13,12 +13,13 @@ from ..files.finding import find_pictures
 from ..files.reading import open_picture
 from ..imaging.paintings import check_painting_count, checked_painting, lack_of, without_frame
 from ..imaging.pictures import unbatch
+from ..imaging.swatches import pooled_swatches, swatches_of
 from ..models.face_finder import usual_finder
 from ..models.finder_network import FINDER_CELL
 from ..options import PaintingOptions
 from ..painters.instant import InstantPainter
 from ..patches.framing import WALL_BELOW, frame_shares, well_lit
-from ..patches.stock import at_style_size, stock_of, stored_tensors
+from ..patches.stock import at_style_size, stock_of, stored_tensors, style_side
 from .style import Style
 
 NO_DIFFUSION = ("base", "t_trans", "num_inversion_steps", "num_inference_steps", "t_remov", "num_removal_steps")
@@ -48,7 +49,7 @@ def canvas_of(painting: Image.Image, crop: Any) -> Image.Image:
 @torch.no_grad()
 def instant_style(sources: Any, options: PaintingOptions) -> Style:
     """`sources` are pictures, files or folders."""
-    paintings, stocks = list(each_painting(sources)), []
+    paintings, stocks, swatches = list(each_painting(sources)), [], []
     check_painting_count(len(paintings))
     with torch.autocast("cpu", enabled=False):
         for number, source in enumerate(paintings, 1):
@@ -56,5 +57,8 @@ def instant_style(sources: Any, options: PaintingOptions) -> Style:
             canvas = checked_painting(canvas_of(open_picture(source), options.style_crop), name)
             x = at_style_size(canvas, options.style_size, len(paintings))
             stocks.append(stock_of(x, usual_finder(), FINDER_CELL))
-    config = {"method": InstantPainter.method, "faithfulness": float(options.faithfulness), "preserve_faces": 1.0}
-    return Style.assemble(config | dict.fromkeys(NO_DIFFUSION) | {"base_checksums": []}, stored_tensors(stocks))
+            swatches.append(swatches_of(canvas, style_side(canvas, options.style_size)))
+    surface = pooled_swatches(swatches)
+    config = {"method": InstantPainter.method, "faithfulness": float(options.faithfulness), "base_checksums": []}
+    config |= {"preserve_faces": 1.0, "preserve_detail": 1.0} | surface.settings() | dict.fromkeys(NO_DIFFUSION)
+    return Style.assemble(config, stored_tensors(stocks) | surface.tensors())

@@ -8,6 +8,8 @@ from diffusers.configuration_utils import register_to_config
 from torch import nn
 
 from ..checks import check_range
+from ..imaging.surface import Surface
+from ..imaging.swatches import FINEST_SURFACE, SURFACE_PREFIX, SWATCH, Swatches
 from ..models.base import Base
 from ..models.stored import FORMAT_VERSION, StoredModel, is_instant
 from ..models.weights import fingerprint
@@ -47,8 +49,13 @@ class Style(StoredModel):
         format_version: int = FORMAT_VERSION,
         faithfulness: float | None = None,
         sees_colour: bool = False,
+        preserve_detail: float = 0.0,
+        surface_scale: float | None = None,
     ) -> None:
         super().__init__()
+        check_range("preserve_detail", preserve_detail, 0, 1)
+        if surface_scale is not None:
+            check_range("surface_scale", surface_scale, 0.001, FINEST_SURFACE)
         if method == "instant":
             check_range("faithfulness", faithfulness, 0.1, 0.95)
             return
@@ -91,8 +98,19 @@ class Style(StoredModel):
         sources = (setup, self.config, fingerprint(weights))
         if self._built is None or self._built[0] != sources:
             self.base_model(base)
-            self._built = (sources, painter_for(self.config, weights, setup))
+            own = {name: weight for name, weight in weights.items() if not name.startswith(SURFACE_PREFIX)}
+            painter = painter_for(self.config, own, setup)
+            painter.surface = self.surface(device)
+            self._built = (sources, painter)
         return self._built[1]
+
+    def surface(self, device: torch.device) -> Surface | None:
+        if self.config.surface_scale is None:
+            return None
+        octaves = [x.to(device) for name, x in sorted(self.weights().items()) if name.startswith(SURFACE_PREFIX)]
+        if not octaves or not all(x.shape[1:] == (SWATCH, SWATCH) and len(x) for x in octaves):
+            raise ValueError("The style's surface is damaged. Copy or download it again.")
+        return Surface(Swatches(self.config.surface_scale, octaves))
 
     def to(self, *args: Any, **kwargs: Any) -> Self:
         """Also frees the painter's networks, which would stay on the old device."""

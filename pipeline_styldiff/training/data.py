@@ -2,17 +2,19 @@
 
 import hashlib
 import random
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
 import torch
+from PIL import Image
 from torch import Tensor
 
 from ..files.finding import find_pictures
 from ..files.reading import load_picture
 from ..imaging.paintings import check_painting_count, checked_painting, without_frame
 from ..imaging.pictures import at_short_side
+from ..imaging.swatches import Swatches, pooled_swatches, swatches_of
 
 
 def painting_files(paths: Sequence[Path]) -> list[Path]:
@@ -22,9 +24,16 @@ def painting_files(paths: Sequence[Path]) -> list[Path]:
     return files
 
 
+def each_scan(paths: Sequence[Path], crop: Sequence[float], side: int) -> Iterator[Image.Image]:
+    return (checked_painting(without_frame(load_picture(x), crop), x, side) for x in painting_files(paths))
+
+
 def load_paintings(paths: Sequence[Path], crop: Sequence[float], side: int) -> list[Tensor]:
-    paintings = (checked_painting(without_frame(load_picture(x), crop), x, side) for x in painting_files(paths))
-    return [at_short_side(painting, side) for painting in paintings]
+    return [at_short_side(scan, side) for scan in each_scan(paths, crop, side)]
+
+
+def load_swatches(paths: Sequence[Path], crop: Sequence[float], side: int) -> Swatches:
+    return pooled_swatches([swatches_of(scan, side) for scan in each_scan(paths, crop, side)])
 
 
 def load_photo(file: str | Path, side: int) -> Tensor:

@@ -158,6 +158,9 @@ def paint_frames(pipe: Any, frames: Iterable[Any], *, seed: int | None = None, *
     """
     if taken := sorted(options.keys() & {"generator", "num_images_per_prompt", "return_dict"}):
         raise ValueError(f"{taken[0]} does not apply to a video. To choose its strokes, pass seed.")
+    for name in ("width", "height", "dpi"):
+        if options.get(name) is not None:
+            raise ValueError(f"{name} does not apply to a video, which keeps its size. Leave it out.")
     scene = Scene()
     for frame in frames:
         generator = None if seed is None else torch.Generator().manual_seed(seed)

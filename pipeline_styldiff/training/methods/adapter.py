@@ -1,15 +1,17 @@
 """The `quick` and `quality` method: a thin network learns a painting, under the paper's two losses too."""
 
 from collections.abc import Sequence
+from pathlib import Path
 
 import torch
 from torch import Tensor
 from torch.nn import functional as F
 
 from ...imaging.colouring import Colouring, palette_of
-from ..data import centre_crop, random_crops
+from ..data import centre_crop, load_swatches, random_crops
 from ..losses.distances import direction_loss, l1_loss, reconstruction_loss
 from ..losses.structure import Structure, hue_loss
+from ..options import Run
 from ..presets import AdapterSettings
 from .method import Losses
 from .strokes import LIKENESS
@@ -22,6 +24,12 @@ INVERTED_FAITHFULNESS, PHOTOREALISTIC_FAITHFULNESS = 0.68, 0.9
 
 class AdapterMethod(ThinMethod):
     settings: AdapterSettings
+
+    def __init__(self, settings: AdapterSettings, style: Sequence[Path], content: Path, run: Run) -> None:
+        super().__init__(settings, style, content, run)
+        self.swatches = (
+            None if settings.photorealistic else load_swatches(style, settings.style_crop, settings.style_size)
+        )
 
     def read_palette(self) -> Tensor:
         return palette_of(self.paintings)

@@ -43,6 +43,8 @@ class DistillMethod(ThinMethod):
         teaching = first_painter(teacher, options)
         self.inherited, self.palette = teaching.inherited_settings(), teaching.palette
         super().__init__(settings, [], content, run)
+        surface = teacher.stored_model.surface(torch.device("cpu")) if teaching.surface else None
+        self.swatches = surface and surface.swatches
         self.digests["teacher"] = teacher.stored_model.digest()
         self.config |= {"levelling": 0.0} | {key: value for key, value in self.inherited.items() if key != "base"}
 

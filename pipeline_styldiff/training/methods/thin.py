@@ -9,6 +9,7 @@ from torch import Tensor
 
 from ...bundled import START
 from ...imaging.filters import rescale
+from ...imaging.swatches import Swatches
 from ...models.stored import CUT_CHECKSUM
 from ...models.weights import Weights, packed
 from ...painters.thin import ThinPainter
@@ -46,6 +47,7 @@ class ThinMethod(StrokeMethod, StyleMethod):
 
     painter_class = ThinPainter
     settings: ThinSettings
+    swatches: Swatches | None  # of the surface that large results get
 
     @property
     def total_steps(self) -> int:  # type: ignore[override]
@@ -117,6 +119,9 @@ class ThinMethod(StrokeMethod, StyleMethod):
         )
 
     def pipeline(self, config: dict[str, Any], weights: Weights) -> Any:
+        config = config | {"preserve_detail": float(not self.steps.num_inversion_steps)}  # inversion is too slow for it
+        if self.swatches:
+            config, weights = config | self.swatches.settings(), weights | self.swatches.tensors()
         pipe = super().pipeline(config, weights)
         pipe.style.register_to_config(**{CUT_CHECKSUM: self.network.cut_crc32})
         return pipe

@@ -1,0 +1,53 @@
+"""A coat for the fine things in a large photo, which is painted from twice as many of its pixels."""
+
+from collections.abc import Callable
+
+import torch
+from PIL import Image
+from torch import Tensor
+
+from ..diffusion.noise import Noise
+from ..imaging.enlarging import sampled_box
+from ..imaging.filters import blur, luma
+from ..imaging.fine_things import fine_things_in
+from ..imaging.finishing import Coat
+from ..imaging.pictures import resized_tensor, size_of
+from ..options import Options
+from ..painters.painter import Canvas
+
+FINE_FROM = 1.5  # pixels of the photo to one of the paint
+MOST_FINE_PIXELS = 2_000_000  # of the usual paint. Above it, the usual brush is fine enough
+FINE_MARGIN, FINE_GROUND = 12, 12  # in pixels of the usual paint, and of the fine paint
+FINE_STROKES, DRAWN_LINES, FINE_SHARP = 0.55, 0.95, 0.8  # the shares of the paint's marks, the photo's, and its finest
+
+
+def span_of(found: Tensor, dim: int) -> slice:
+    (places,) = found.sum(dim).nonzero(as_tuple=True)
+    return slice(max(0, int(places[0]) - FINE_MARGIN), min(found.shape[1 - dim], int(places[-1]) + 1 + FINE_MARGIN))
+
+
+def fine_places(picture: Image.Image, whole: Coat) -> Tensor:
+    """From 0 to 1, at the size of `whole`, which is the paint of the whole picture. People have their own brush."""
+    width, height = size_of(whole.paint)
+    if max(picture.size) < FINE_FROM * max(width, height) or width * height > MOST_FINE_PIXELS:
+        return torch.zeros_like(whole.paint[:, :1])
+    found = fine_things_in(luma(resized_tensor(picture, (2 * width, 2 * height)).to(whole.paint.device)))
+    return found if whole.smooth is None else found * (1 - whole.smooth)
+
+
+def fine_coat(
+    picture: Image.Image, whole: Coat, found: Tensor, paint: Callable[[Canvas], Tensor], options: Options, seed: int
+) -> Coat:
+    """For the places `found`. Only the part of the photo that holds them is painted."""
+    width, height = size_of(found)
+    rows, columns = span_of(found[0, 0], 1), span_of(found[0, 0], 0)
+    left, right = (round(x * picture.width / width) for x in (columns.start, columns.stop))
+    top, bottom = (round(y * picture.height / height) for y in (rows.start, rows.stop))
+    box = (left, top, right, bottom)
+    photo = resized_tensor(picture.crop(box), (2 * (columns.stop - columns.start), 2 * (rows.stop - rows.start)))
+    photo = photo.to(found.device)
+    fine = paint(Canvas(photo, photo, None, Noise([torch.Generator().manual_seed(seed)]), options)).clamp(-1, 1)
+    cover, below = (sampled_box(x, picture.size, box, photo) for x in (found, whole.paint))
+    marks = FINE_STROKES * fine + DRAWN_LINES * luma(photo)
+    # The colours are those below, since on its own a part gets others.
+    return Coat(box, photo, marks + blur(below - marks, FINE_GROUND), cover, FINE_SHARP * cover)
