@@ -1,5 +1,6 @@
-"""A coat for the fine things in a large photo, which is painted from twice as many of its pixels."""
+"""A coat for the fine things in a large photo, which is painted at up to twice the usual size."""
 
+import math
 from collections.abc import Callable
 
 import torch
@@ -8,7 +9,7 @@ from torch import Tensor
 
 from ..diffusion.noise import Noise
 from ..imaging.enlarging import sampled_box
-from ..imaging.filters import blur, luma
+from ..imaging.filters import blur, luma, rescale
 from ..imaging.fine_things import fine_things_in
 from ..imaging.finishing import Coat
 from ..imaging.pictures import resized_tensor, size_of
@@ -17,8 +18,9 @@ from ..painters.painter import Canvas
 
 FINE_FROM = 1.5  # pixels of the photo to one of the paint
 MOST_FINE_PIXELS = 2_000_000  # of the usual paint. Above it, the usual brush is fine enough
+FINE_BUDGET = 700_000  # pixels to paint. A large part gets a less fine brush, down to `FINE_FROM`
 FINE_MARGIN, FINE_GROUND = 12, 12  # in pixels of the usual paint, and of the fine paint
-FINE_STROKES, DRAWN_LINES, FINE_SHARP = 0.55, 0.95, 0.8  # the shares of the paint's marks, the photo's, and its finest
+FINE_STROKES, DRAWN_LINES, FINE_SHARP = 0.6, 0.75, 0.75  # the shares of the paint's marks, the photo's, and its finest
 
 
 def span_of(found: Tensor, dim: int) -> slice:
@@ -44,9 +46,11 @@ def fine_coat(
     left, right = (round(x * picture.width / width) for x in (columns.start, columns.stop))
     top, bottom = (round(y * picture.height / height) for y in (rows.start, rows.stop))
     box = (left, top, right, bottom)
-    photo = resized_tensor(picture.crop(box), (2 * (columns.stop - columns.start), 2 * (rows.stop - rows.start)))
-    photo = photo.to(found.device)
-    fine = paint(Canvas(photo, photo, None, Noise([torch.Generator().manual_seed(seed)]), options)).clamp(-1, 1)
+    part, size = picture.crop(box), (columns.stop - columns.start, rows.stop - rows.start)
+    zoom = min(max(math.sqrt(FINE_BUDGET / math.prod(size)), FINE_FROM), 2)
+    photo, seen = (resized_tensor(part, (round(k * size[0]), round(k * size[1]))).to(found.device) for k in (2, zoom))
+    fine = paint(Canvas(seen, seen, None, Noise([torch.Generator().manual_seed(seed)]), options))
+    fine = rescale(fine.clamp(-1, 1), photo.shape[2:])
     cover, below = (sampled_box(x, picture.size, box, photo) for x in (found, whole.paint))
     marks = FINE_STROKES * fine + DRAWN_LINES * luma(photo)
     # The colours are those below, since on its own a part gets others.

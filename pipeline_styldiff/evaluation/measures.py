@@ -77,7 +77,8 @@ def subject(name: str, device: torch.device) -> Measure:
     return against_photo(name, lambda result, photo: F.cosine_similarity(places(result), places(photo)).mean())
 
 
-def brushwork(name: str, device: torch.device) -> Measure:
+def texture_judge(name: str, device: torch.device) -> Callable[[Image.Image], Tensor]:
+    """It gives a Gram matrix for each layer."""
     quiet_transformers()
     with asking_hub(f"Cannot load the judge {name}", "Check its name and the network."):
         judge = transformers.ViTModel.from_pretrained(name, num_hidden_layers=JUDGE_DEPTH, add_pooling_layer=False)
@@ -88,6 +89,12 @@ def brushwork(name: str, device: torch.device) -> Measure:
         x = (x - x.mean()) * 0.4 / (x.std() + 1e-6)  # so that a tint or more contrast counts for nothing
         states = judge(x.repeat(1, 3, 1, 1), interpolate_pos_encoding=True, output_hidden_states=True).hidden_states
         return torch.cat([gram(F.normalize(tokens[:, 1:], dim=2)) for tokens in states[1:]])
+
+    return texture
+
+
+def brushwork(name: str, device: torch.device) -> Measure:
+    texture = texture_judge(name, device)
 
     def closed_share(painting: Image.Image, pairs: Pairs) -> float:
         wanted = texture(painting)

@@ -16,6 +16,7 @@ CHANCE, CHANCE_TAGS = 0.3, 8
 SHARP_RIDGE, SOFT_RIDGE = 0.01, 1.0
 GRAIN_GAIN, MARKS_GAIN = 1.45, 1.1
 OWN_MARKS = 0.35  # so much of a place's own small marks makes way for the swatch's, or edges would get halos
+USUAL_SWATCH, LOUDEST_SWATCH = 0.3, 2.2  # a quantile of the swatches' detail, and how many times that any may have
 CONTRAST_GAINS = (0.5, 1.5)  # how far detail follows the contrast of its place
 MATCHED_AT_ONCE = 1024
 
@@ -37,6 +38,9 @@ class Octave:
         fine, coarse = (y - seen.mean(1, keepdim=True) for y in (x.flatten(1), seen))
         sharp, soft = (best_enlargement(coarse, fine, ridge) for ridge in (SHARP_RIDGE, SOFT_RIDGE))
         details = GRAIN_GAIN * (fine - coarse @ sharp) + MARKS_GAIN * coarse @ (sharp - soft)
+        # A print's edges have far more detail than its paper. No swatch fits another edge well enough for that.
+        sizes = details.norm(dim=1, keepdim=True)
+        shares = (LOUDEST_SWATCH * sizes.quantile(USUAL_SWATCH) / (sizes + 1e-6)).clamp_max(1)
         # Unrelated grains add up by their squares, so this keeps the contrast even where swatches overlap.
         fade = torch.sin((torch.arange(SWATCH, device=x.device) + 0.5) * (math.pi / SWATCH))
         fade = (fade[:, None] * fade).flatten()
@@ -45,7 +49,8 @@ class Octave:
         looks, contrast = self.looks_of(seen)
         tags = F.normalize(torch.randn(len(x), CHANCE_TAGS, generator=torch.Generator().manual_seed(0))).to(x.device)
         keys = torch.cat([looks, tags, looks.square().sum(1, keepdim=True) / -2], dim=1)
-        self.keys, self.details, self.contrasts = (y.chunk(4) for y in (keys, details * fade, contrast))
+        tables = (keys, details * fade * shares, contrast, shares)
+        self.keys, self.details, self.contrasts, self.shares = (table.chunk(4) for table in tables)
 
     def looks_of(self, blocks: Tensor) -> tuple[Tensor, Tensor]:
         """What is compared of (count, SEEN * SEEN) values, and their contrast."""
@@ -60,7 +65,8 @@ class Octave:
         chance = torch.randn(len(blocks), CHANCE_TAGS, generator=generator).to(blocks.device) * CHANCE * contrast.sqrt()
         nearest = (torch.cat([looks, chance, torch.ones_like(contrast)], dim=1) @ self.keys[layer].T).max(1).indices
         found = self.details[layer][nearest].mul_((contrast / self.contrasts[layer][nearest]).clamp_(*CONTRAST_GAINS))
-        return found.addmm_(blocks - blocks.mean(1, keepdim=True), self.own_marks, alpha=-OWN_MARKS)
+        own = (blocks - blocks.mean(1, keepdim=True)) * self.shares[layer][nearest]
+        return found.addmm_(own, self.own_marks, alpha=-OWN_MARKS)
 
     def detail_for(self, light: Tensor, generator: torch.Generator) -> Tensor:
         """At twice the size of `light`. Four layers of swatches overlap, each mirrored in its own way."""

@@ -15,7 +15,7 @@ from .pictures import size_of, to_tensor
 from .swatches import Swatches
 
 COARSEST_SURFACE = 1.4  # pixels of the result to one of the paint. Below it there is no room for a surface
-BEYOND_THE_SCAN = 0.6  # each octave that the scan lacks repeats its finest, with this gain
+BEYOND_THE_SCAN = 0.75  # each octave that the scan lacks repeats its finest, with this gain
 FINER_THAN_SHOWN = 1.4  # an octave may be so much finer than the result
 MOST_SURFACE_PIXELS = 30_000_000  # of an octave
 
