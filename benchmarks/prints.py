@@ -65,5 +65,7 @@ folder, *pairs = sys.argv[1:]
 pictures, table = [load_picture(file) for file in find_pictures(Path(folder))], {}
 for pair in pairs:
     file, _, trained = pair.partition("=")
-    table[f"{Path(file).stem}, {Path(trained).name or 'instant'}"] = measured(load_picture(file), trained or file, pictures)
+    table[f"{Path(file).stem}, {Path(trained).name or 'instant'}"] = measured(
+        load_picture(file), trained or file, pictures
+    )
 print_table("Scan and style", ("Grain", "Surface", "Brushwork kept"), table)

@@ -15,6 +15,7 @@ from ..diffusion.noise import Noise
 from ..files.reading import open_picture
 from ..imaging.controls import blended, filling, result_size, working_size
 from ..imaging.credits import for_print
+from ..imaging.filters import rescale
 from ..imaging.finishing import Coat, finished, lay_surface
 from ..imaging.people import People
 from ..imaging.pictures import fitted_mask, resized_tensor, size_of, to_output, to_picture, to_tensor, unbatch
@@ -167,6 +168,7 @@ class Batch:
                 fine_coat(photo.picture, whole, found, functools.partial(painted_by, painters), options, seed),
                 *faces,
             ]
+            found = rescale(found, whole.paint.shape[2:])
             whole = dataclasses.replace(whole, smooth=found if whole.smooth is None else found.maximum(whole.smooth))
         result = finished(photo.picture, coats, options, photo.mask)
         surfaces = [painter.surface for painter, _ in sorted(painters, key=lambda pair: -pair[1]) if painter.surface]

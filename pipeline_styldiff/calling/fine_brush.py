@@ -8,6 +8,7 @@ from PIL import Image
 from torch import Tensor
 
 from ..diffusion.noise import Noise
+from ..imaging.controls import working_size
 from ..imaging.enlarging import sampled_box
 from ..imaging.filters import blur, luma, rescale
 from ..imaging.fine_things import fine_things_in
@@ -16,8 +17,7 @@ from ..imaging.pictures import resized_tensor, size_of
 from ..options import Options
 from ..painters.painter import Canvas
 
-FINE_FROM = 1.5  # pixels of the photo to one of the paint
-MOST_FINE_PIXELS = 2_000_000  # of the usual paint. Above it, the usual brush is fine enough
+FINE_FROM = 1.5  # pixels of the photo to one of the usual paint
 FINE_BUDGET = 700_000  # pixels to paint. A large part gets a less fine brush, down to `FINE_FROM`
 FINE_MARGIN, FINE_GROUND = 12, 12  # in pixels of the usual paint, and of the fine paint
 FINE_STROKES, DRAWN_LINES, FINE_SHARP = 0.6, 0.75, 0.75  # the shares of the paint's marks, the photo's, and its finest
@@ -29,12 +29,12 @@ def span_of(found: Tensor, dim: int) -> slice:
 
 
 def fine_places(picture: Image.Image, whole: Coat) -> Tensor:
-    """From 0 to 1, at the size of `whole`, which is the paint of the whole picture. People have their own brush."""
-    width, height = size_of(whole.paint)
-    if max(picture.size) < FINE_FROM * max(width, height) or width * height > MOST_FINE_PIXELS:
-        return torch.zeros_like(whole.paint[:, :1])
+    """From 0 to 1, at the size of the usual paint whatever the brush. `whole` is the paint of the whole picture."""
+    width, height = working_size(picture.size)
+    if picture.width < FINE_FROM * width or size_of(whole.paint)[0] > FINE_FROM * width:
+        return whole.paint.new_zeros(1, 1, 1, 1)  # the photo has no more to give, or the brush is fine already
     found = fine_things_in(luma(resized_tensor(picture, (2 * width, 2 * height)).to(whole.paint.device)))
-    return found if whole.smooth is None else found * (1 - whole.smooth)
+    return found if whole.smooth is None else found * (1 - rescale(whole.smooth, found.shape[2:]))
 
 
 def fine_coat(

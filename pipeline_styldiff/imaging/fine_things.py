@@ -1,4 +1,4 @@
-"""Lettering, rigging and other fine things: thin, strong lines on a plain ground. Foliage and fur have no such ground."""
+"""Lettering, rigging and other fine things: thin, strong lines on a plain ground, which foliage and fur lack."""
 
 import functools
 

@@ -12,7 +12,8 @@ from .swatches import SWATCH
 SEEN = SWATCH // 2  # a swatch's side at half the size
 LOOK_BLUR = 0.9  # paint is softer than a scan, and would otherwise choose the smoothest swatches
 FAINT_SWATCH, TONE_MATCH = 0.02, 3.0
-CHANCE, CHANCE_TAGS = 0.3, 8
+CHANCE, CHANCE_TAGS = 0.15, 8
+FLAT_SWATCHES, RARE_TONES = 0.15, 0.05  # the shares that count as equally flat, and as equally light or dark
 SHARP_RIDGE, SOFT_RIDGE = 0.01, 1.0
 GRAIN_GAIN, MARKS_GAIN = 1.45, 1.1
 OWN_MARKS = 0.35  # so much of a place's own small marks makes way for the swatch's, or edges would get halos
@@ -22,7 +23,7 @@ MATCHED_AT_ONCE = 1024
 
 
 def best_enlargement(coarse: Tensor, fine: Tensor, ridge: float) -> Tensor:
-    """The matrix that takes `coarse` nearest to `fine`. With a higher `ridge`, it leaves out more of the small marks."""
+    """The matrix that takes `coarse` nearest to `fine`. A higher `ridge` leaves out more of the small marks."""
     gram = (coarse.T @ coarse).cpu()
     gram += (ridge * gram.diagonal().mean() + 1e-3) * torch.eye(len(gram))
     return torch.linalg.solve(gram, (coarse.T @ fine).cpu()).to(fine.device)
@@ -46,9 +47,11 @@ class Octave:
         fade = (fade[:, None] * fade).flatten()
         smoothing = ((steps[:, None] - steps) ** 2 / (-2 * LOOK_BLUR**2)).softmax(0)
         self.smoothing, self.own_marks = torch.kron(smoothing, smoothing).to(x.device), (sharp - soft) * fade
+        self.tones = [seen.mean(1).quantile(share) for share in (RARE_TONES, 1 - RARE_TONES)]
         looks, contrast = self.looks_of(seen)
+        busy = looks[:, :-1].square().sum(1, keepdim=True)
         tags = F.normalize(torch.randn(len(x), CHANCE_TAGS, generator=torch.Generator().manual_seed(0))).to(x.device)
-        keys = torch.cat([looks, tags, looks.square().sum(1, keepdim=True) / -2], dim=1)
+        keys = torch.cat([looks, tags, (busy.maximum(busy.quantile(FLAT_SWATCHES)) + looks[:, -1:] ** 2) / -2], dim=1)
         tables = (keys, details * fade * shares, contrast, shares)
         self.keys, self.details, self.contrasts, self.shares = (table.chunk(4) for table in tables)
 
@@ -57,12 +60,12 @@ class Octave:
         mean = blocks.mean(1, keepdim=True)
         marks = (blocks - mean) @ self.smoothing
         contrast = marks.square().mean(1, keepdim=True).sqrt_().add_(FAINT_SWATCH)
-        return torch.cat([marks * contrast.rsqrt(), TONE_MATCH * mean], dim=1), contrast
+        return torch.cat([marks * contrast.rsqrt(), TONE_MATCH * mean.clamp(*self.tones)], dim=1), contrast
 
     def matched(self, blocks: Tensor, layer: int, generator: torch.Generator) -> Tensor:
         """By chance, a flat place takes any of the flat swatches, and not one over and over."""
         looks, contrast = self.looks_of(blocks)
-        chance = torch.randn(len(blocks), CHANCE_TAGS, generator=generator).to(blocks.device) * CHANCE * contrast.sqrt()
+        chance = torch.randn(len(blocks), CHANCE_TAGS, generator=generator).to(blocks.device) * CHANCE
         nearest = (torch.cat([looks, chance, torch.ones_like(contrast)], dim=1) @ self.keys[layer].T).max(1).indices
         found = self.details[layer][nearest].mul_((contrast / self.contrasts[layer][nearest]).clamp_(*CONTRAST_GAINS))
         own = (blocks - blocks.mean(1, keepdim=True)) * self.shares[layer][nearest]

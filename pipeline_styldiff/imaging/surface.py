@@ -29,7 +29,7 @@ class Surface:
         return [Octave(found) for found in self.swatches.octaves]
 
     def layers(self, zoom: float, pixels: int) -> Iterator[tuple[float, Octave, float]]:
-        """From the coarsest, each with its scale and its gain, for paint of so many `pixels` that is enlarged by `zoom`."""
+        """From the coarsest, with their scales and gains, for paint of so many `pixels`, enlarged by `zoom`."""
         for step in itertools.count(1 - len(self.swatches.octaves)):
             scale = self.swatches.scale * 2**step
             if zoom < COARSEST_SURFACE or scale > zoom * FINER_THAN_SHOWN or pixels * scale**2 > MOST_SURFACE_PIXELS:
