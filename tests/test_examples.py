@@ -56,3 +56,8 @@ def test_the_spaces_command_parses():
 def test_people_figure(tmp_path, monkeypatch):
     run(monkeypatch, "people_figure.py", tmp_path / "figure.jpg", "starry")
     assert Image.open(tmp_path / "figure.jpg").size[0] > 1000
+
+
+def test_prints_figure(tmp_path, monkeypatch):
+    run(monkeypatch, "prints_figure.py", tmp_path / "figure.jpg", 128)
+    assert Image.open(tmp_path / "figure.jpg").size == (1544, 1160)
