@@ -116,6 +116,17 @@ def test_painting_stays_on_the_gpu_and_needs_nothing_that_mps_lacks(kind):
     assert lacking_on_mps(gpu) == set()
 
 
+def test_a_print_stays_on_the_gpu_and_needs_nothing_that_mps_lacks():
+    picture = Image.new("RGB", (768, 768), "wheat")
+    picture.paste("black", (100, 100, 103, 140))
+    with stand_in_gpu("mps") as gpu:
+        pipe = load(FIXTURES / "format-6" / "instant").to("mps")
+        result = pipe(picture, brush_size=8).images[0]
+        pipe.to("cpu", torch.float32)
+    assert levels(result, pipe(picture, brush_size=8).images[0]) < 0.5
+    assert lacking_on_mps(gpu) == set()
+
+
 def training_command(method, parts, output):
     short = ["--max_train_steps", 1, "--train_batch_size", 1, "--resolution", 48, "--output_dir", output]
     content, dino = ["--content", parts / "content"], ["--projector", parts / "dino"]

@@ -163,11 +163,8 @@ class Batch:
         options, seed, (whole, *faces) = self.options, photo.generator.initial_seed(), coats
         care = care_for("preserve_detail", painters, options)
         if care and (found := care * fine_places(photo.picture, whole)).any():
-            coats = [
-                whole,
-                fine_coat(photo.picture, whole, found, functools.partial(painted_by, painters), options, seed),
-                *faces,
-            ]
+            paint = functools.partial(painted_by, painters)
+            coats = [whole, fine_coat(photo.picture, whole, found, paint, options, seed), *faces]
             found = rescale(found, whole.paint.shape[2:])
             whole = dataclasses.replace(whole, smooth=found if whole.smooth is None else found.maximum(whole.smooth))
         result = finished(photo.picture, coats, options, photo.mask)

@@ -81,7 +81,7 @@ class ThinSettings(StyleSettings):
 class DistillSettings(ThinSettings):
     max_train_steps: int = 1500
     train_batch_size: int = 2
-    widths: tuple[int, ...] = (16, 32, 64, 64)
+    widths: tuple[int, ...] = (16, 16, 32, 64)
     rank: int = 48
 
 
