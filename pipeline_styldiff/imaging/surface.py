@@ -10,12 +10,14 @@ from PIL import Image
 from torch import Tensor
 
 from .enlarging import doubled
+from .filters import blur
 from .octaves import Octave
 from .pictures import size_of, to_tensor
 from .swatches import Swatches
 
 COARSEST_SURFACE = 1.4  # pixels of the result to one of the paint. Below it there is no room for a surface
-BEYOND_THE_SCAN = 0.75  # each octave that the scan lacks repeats its finest, with this gain
+BEYOND_THE_SCAN = 0.55  # each octave that the scan lacks repeats its finest, with this gain
+BROADEST_DETAIL = 8  # in pixels of its octave. What is broader would shift tones, and give edges halos
 FINER_THAN_SHOWN = 1.4  # an octave may be so much finer than the result
 MOST_SURFACE_PIXELS = 30_000_000  # of an octave
 
@@ -48,5 +50,6 @@ class Surface:
                     width, height = (max(1, round(side * scale / 2)) for side in size)
                     relief = torch.zeros(1, 1, height, width, device=device)
                 light = to_tensor(grey().resize(size_of(relief), Image.Resampling.BOX)).to(device) + relief
-                relief = doubled(relief).add_(octave.detail_for(light, generator), alpha=gain)
+                detail = octave.detail_for(light, generator)
+                relief = doubled(relief).add_(detail.sub_(blur(detail, BROADEST_DETAIL)), alpha=gain)
         return relief
