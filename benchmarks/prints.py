@@ -23,7 +23,8 @@ from pipeline_styldiff.files.reading import load_picture
 
 SIDE, LARGE = 512, 3000
 torch.set_grad_enabled(False)
-texture, boldness = (build(Networks.judge, torch.device("cpu")) for build in (texture_judge, brushwork))
+texture = texture_judge(Networks.judge, torch.device("cpu"))
+boldness = brushwork(Networks.judge, torch.device("cpu"))
 
 
 def square(picture: Image.Image, side: int) -> Image.Image:
@@ -33,7 +34,7 @@ def square(picture: Image.Image, side: int) -> Image.Image:
 def grain_of(grey: Image.Image) -> float:
     """The contrast of its finest octave, against that of its strokes."""
     stroke = grey.width / SIDE
-    blurs = np.float32([grey.filter(ImageFilter.GaussianBlur(sigma)) for sigma in (0, 0.8, stroke, 3 * stroke)])
+    blurs = [np.asarray(grey.filter(ImageFilter.GaussianBlur(x)), float) for x in (0, 0.8, stroke, 3 * stroke)]
     finest, _, strokes = np.abs(np.diff(blurs, axis=0)).mean((1, 2))
     return float(finest / strokes)
 

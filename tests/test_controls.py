@@ -128,7 +128,7 @@ def test_a_blend_across_bases_is_refused(starry, tiny_style):
 
 def test_a_larger_brush_makes_larger_strokes(starry):
     flat = Image.new("RGB", (256, 256), "grey")
-    fine, bold = (detail(starry(flat, brush_size=size).images[0]) for size in (1, 3))
+    fine, bold = (detail(starry(flat, brush_size=size, surface=0).images[0]) for size in (1, 3))
     assert (
         np.corrcoef(bold[2:].ravel(), bold[:-2].ravel())[0, 1]
         > np.corrcoef(fine[2:].ravel(), fine[:-2].ravel())[0, 1] + 0.15
@@ -138,14 +138,14 @@ def test_a_larger_brush_makes_larger_strokes(starry):
 def test_a_large_photo_is_as_bold_as_a_small_one_and_sharper_than_an_enlargement(starry):
     large = photo((2048, 2048), "chambord")
     small = starry(ImageOps.fit(large, (512, 512), Image.Resampling.LANCZOS)).images[0]
-    result = starry(large).images[0]
+    result = starry(large, surface=0).images[0]
     assert np.corrcoef(detail(result.resize(small.size)).ravel(), detail(small).ravel())[0, 1] > 0.85
     steepest = [np.quantile(np.abs(np.diff(array(p), axis=0)), 0.99) for p in (result, small.resize(large.size))]
     assert steepest[0] > 1.5 * steepest[1]
 
 
 def test_strips_leave_no_trace(starry, monkeypatch):
-    options = {"strength": 0.6, "brush_size": 3, "preserve_color": True}
+    options = {"strength": 0.6, "brush_size": 3, "preserve_color": True, "surface": 0}
     options["mask_image"], picture = Image.radial_gradient("L"), portrait(192)
     whole = starry(picture, **options).images[0]
     monkeypatch.setattr(finishing, "STRIP_PIXELS", 192 * 7)

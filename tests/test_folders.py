@@ -56,7 +56,7 @@ def test_layout(starry, tmp_path):
         [None, None],
     ]
     assert (config["format_version"], config["base"]["id"], len(config["base"]["revision"])) == (
-        5,
+        6,
         "google/ddpm-cifar10-32",
         40,
     )
@@ -191,7 +191,7 @@ def test_a_file_cut_short_is_named(file, copy):
 @pytest.mark.parametrize(
     ("changes", "cause"),
     [
-        ({"format_version": 6}, "newer than format 5"),
+        ({"format_version": 7}, "newer than format 6"),
         ({"preserve_faces": "yes"}, "preserve_faces must be a number"),
         ({"method": "magic"}, "damaged"),
         ({"t_trans": "high"}, "damaged"),

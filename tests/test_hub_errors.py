@@ -269,6 +269,6 @@ def test_a_push_of_release_0_2_0_can_be_overwritten(card, hub, refused):
     assert "pass --overwrite" in refused(*PUSH)
     assert cli(*PUSH, "--overwrite") == 0
     files = hub.files("user/style")
-    assert load("user/style").style.config.format_version == 5 and files["pipeline.py"] != CODE_OF_0_2_0
+    assert load("user/style").style.config.format_version == 6 and files["pipeline.py"] != CODE_OF_0_2_0
     assert (files["README.md"] == card) == (card != CARD_OF_0_2_0)
     assert ("card_painting.jpg" in files) == (files["card_samples.jpg"] == picture) == (card == b"# Mine\n")

@@ -264,6 +264,7 @@ def test_its_student_holds_no_painting(painting, parts, small_distill, tmp_path)
     assert cli("distill", painting, "--output_dir", tmp_path, *small_distill, "--base_model", parts / "base") == 0
     assert paint(load(tmp_path)).size == (96, 64)
     weights = load_file(next(tmp_path.glob("style/*.safetensors")))
+    assert weights.pop("surface/0").shape[1:] == (16, 16)
     assert weights.pop("palette").shape == (384, 3) and all(name.startswith("unets/") for name in weights)
 
 

@@ -12,6 +12,7 @@ from PIL import Image, ImageDraw, ImageFilter
 
 from pipeline_styldiff import StyleDiffusionPipeline, paint_frames
 from pipeline_styldiff.bundled import PAINTING, STYLES
+from pipeline_styldiff.imaging import finishing
 from pipeline_styldiff.imaging.controls import result_size
 from pipeline_styldiff.imaging.fine_things import fine_things_in
 from pipeline_styldiff.imaging.octaves import Octave
@@ -108,6 +109,16 @@ def test_masks_and_transparency_hold_under_a_surface(starry):
     clear.putalpha(Image.linear_gradient("L").resize(HORSES.size))
     result = np.asarray(starry(clear, mask_image=mask, **QUARTER).images[0])
     assert (result[:, 192:] == np.asarray(clear)[:, 192:]).all() and (result[..., 3] == clear.getchannel("A")).all()
+
+
+def test_strips_leave_no_trace_in_a_surface(starry, monkeypatch):
+    paint, results = torch.zeros(1, 3, 64, 96), [HORSES.copy(), HORSES.copy()]
+    for result, pixels in zip(results, (10**6, 384 * 7), strict=True):
+        monkeypatch.setattr(finishing, "STRIP_PIXELS", pixels)
+        finishing.lay_surface(
+            result, starry.style.surface("cpu"), finishing.Coat((0, 0, 384, 256), paint, paint), 1, None, 0
+        )
+    assert levels(results[0], HORSES) > 2 and np.abs(np.subtract(*results, dtype=int)).max() <= 1
 
 
 def test_a_face_takes_less_of_the_surface(starry):

@@ -15,13 +15,12 @@ from ..diffusion.noise import Noise
 from ..files.reading import open_picture
 from ..imaging.controls import blended, filling, result_size, working_size
 from ..imaging.credits import for_print
-from ..imaging.filters import rescale
 from ..imaging.finishing import Coat, finished, lay_surface
 from ..imaging.people import People
 from ..imaging.pictures import fitted_mask, resized_tensor, size_of, to_output, to_picture, to_tensor, unbatch
 from ..options import MASKS, Options
 from ..painters.painter import Canvas, Painter
-from .fine_brush import fine_coat, fine_places
+from .fine_brush import fine_coat, fine_places, smooth_at
 from .sitting import Sitting, without_margin
 
 
@@ -165,8 +164,7 @@ class Batch:
         if care and (found := care * fine_places(photo.picture, whole)).any():
             paint = functools.partial(painted_by, painters)
             coats = [whole, fine_coat(photo.picture, whole, found, paint, options, seed), *faces]
-            found = rescale(found, whole.paint.shape[2:])
-            whole = dataclasses.replace(whole, smooth=found if whole.smooth is None else found.maximum(whole.smooth))
+            whole = smooth_at(found, whole)
         result = finished(photo.picture, coats, options, photo.mask)
         surfaces = [painter.surface for painter, _ in sorted(painters, key=lambda pair: -pair[1]) if painter.surface]
         if surfaces and options.surface:

@@ -1,5 +1,6 @@
 """A coat for the fine things in a large photo, which is painted at up to twice the usual size."""
 
+import dataclasses
 import math
 from collections.abc import Callable
 
@@ -19,6 +20,7 @@ from ..painters.painter import Canvas
 
 FINE_FROM = 1.5  # pixels of the photo to one of the usual paint
 FINE_BUDGET = 700_000  # pixels to paint. A large part gets a less fine brush, down to `FINE_FROM`
+FINE_SMOOTH = 0.765  # against a face, which takes less of a surface
 FINE_MARGIN, FINE_GROUND = 12, 12  # in pixels of the usual paint, and of the fine paint
 FINE_STROKES, DRAWN_LINES, FINE_SHARP = 0.6, 0.75, 0.75  # the shares of the paint's marks, the photo's, and its finest
 
@@ -55,3 +57,9 @@ def fine_coat(
     marks = FINE_STROKES * fine + DRAWN_LINES * luma(photo)
     # The colours are those below, since on its own a part gets others.
     return Coat(box, photo, marks + blur(below - marks, FINE_GROUND), cover, FINE_SHARP * cover)
+
+
+def smooth_at(found: Tensor, whole: Coat) -> Coat:
+    """`whole`, with less of a surface on its fine things too."""
+    smooth = FINE_SMOOTH * rescale(found, whole.paint.shape[2:])
+    return dataclasses.replace(whole, smooth=smooth if whole.smooth is None else smooth.maximum(whole.smooth))

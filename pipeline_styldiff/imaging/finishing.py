@@ -18,7 +18,7 @@ from .surface import Surface
 from .tiling import tile_by_tile
 
 STRIP_PIXELS = 500_000
-SURFACE_WHERE_SMOOTH = 0.35
+SURFACE_WHERE_SMOOTH = 0.15
 
 
 @dataclasses.dataclass(frozen=True)
@@ -124,11 +124,8 @@ def lay_surface(
     if whole.smooth is not None:
         relief *= rescale(1 - (1 - SURFACE_WHERE_SMOOTH) * whole.smooth, relief.shape[2:])
     levels = to_picture(relief.mul_(amount).add_(0.5 / 127.5))  # 128 changes nothing
-    scale = levels.height / result.height
+    levels = levels.resize(result.size, Image.Resampling.BICUBIC)
     for box in strips_of(result.size):
-        strip = result.crop(box)
-        light = levels.resize(
-            strip.size, Image.Resampling.BICUBIC, (0, box[1] * scale, levels.width, min(levels.height, box[3] * scale))
-        )
+        strip, light = result.crop(box), levels.crop(box)
         bands = [light] * 3 + [Image.new("L", strip.size, 128)] * (result.mode == "RGBA")
         result.paste(ImageChops.add(strip, Image.merge(result.mode, bands), offset=-128), box, mask and mask.crop(box))
