@@ -19,6 +19,7 @@ from pipeline_styldiff.studio.shelf import Shelf, known_or_new
 
 PICTURE = photo((240, 160), "horses")
 expect.set_options(timeout=90_000)
+TRAINING_PATIENCE = 300_000  # a real run, which without bfloat16 takes a minute to start on one core
 
 
 @pytest.fixture(scope="module")
@@ -163,7 +164,7 @@ def test_train_stop_go_on_and_use_the_style(browser, address, home):
         set_number(page, "Steps", 16)
         button(page, "Train").click()
         progress = page.get_by_label("Progress")
-        expect(progress).to_have_value(re.compile(r"Step \d+ of 16. Time left: \d"))
+        expect(progress).to_have_value(re.compile(r"Step \d+ of 16. Time left: \d"), timeout=TRAINING_PATIENCE)
         button(page, "Stop").click()
         expect(progress).to_have_value(re.compile("Stopped"))
         assert len(list(home.glob("kept/*/my-b-own/checkpoint-*"))) == 1
@@ -172,7 +173,7 @@ def test_train_stop_go_on_and_use_the_style(browser, address, home):
 
         page.reload()
         page.get_by_role("tab", name="Train a style").click()
-        expect(progress).to_have_value(re.compile("Done: my-b-own is in your gallery"))
+        expect(progress).to_have_value(re.compile("Done: my-b-own is in your gallery"), timeout=TRAINING_PATIENCE)
         expect(page.locator("#preview img")).to_be_visible()
         folder = re.search(r"from_pretrained\('(.*)'\)", progress.input_value())[1]
         button(page, "Pack as a zip file").click()
