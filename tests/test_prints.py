@@ -176,6 +176,15 @@ def test_lettering_gets_a_finer_brush_and_the_sky_keeps_its_own(kind, request):
     assert read > 0.8 > 0.6 > blurred and levels(fine.crop(sky), bold.crop(sky)) == 0
 
 
+def test_the_grain_of_the_photo_does_not_show_beside_lettering(starry):
+    grain = np.random.default_rng(0).normal(0, 4, (1200, 1200))
+    wall = Image.fromarray((200 + grain).astype(np.uint8)).convert("RGB")
+    ImageDraw.Draw(wall).text((400, 600), "HARBOUR STREET", "black", font_size=26)
+    result = np.asarray(starry(wall, surface=0, **QUARTER).images[0].convert("L"), float)
+    rim = np.s_[596:601, 400:600]
+    assert np.corrcoef(*(np.diff(x[rim]).ravel() for x in (result, grain)))[0, 1] < 0.2
+
+
 def test_a_broad_brush_on_a_small_photo_stays_broad(starry):
     assert levels(*(starry(HORSES, preserve_detail=x, **QUARTER).images[0] for x in (0, 1))) == 0
 

@@ -12,7 +12,7 @@ from ..diffusion.noise import Noise
 from ..imaging.controls import working_size
 from ..imaging.enlarging import sampled_box
 from ..imaging.filters import blur, luma, rescale
-from ..imaging.fine_things import fine_things_in
+from ..imaging.fine_things import fine_things_in, on_lines
 from ..imaging.finishing import Coat
 from ..imaging.pictures import resized_tensor, size_of
 from ..options import Options
@@ -56,7 +56,7 @@ def fine_coat(
     cover, below = (sampled_box(x, picture.size, box, photo) for x in (found, whole.paint))
     marks = FINE_STROKES * fine + DRAWN_LINES * luma(photo)
     # The colours are those below, since on its own a part gets others.
-    return Coat(box, photo, marks + blur(below - marks, FINE_GROUND), cover, FINE_SHARP * cover)
+    return Coat(box, photo, marks + blur(below - marks, FINE_GROUND), cover, FINE_SHARP * cover * on_lines(luma(photo)))
 
 
 def smooth_at(found: Tensor, whole: Coat) -> Coat:

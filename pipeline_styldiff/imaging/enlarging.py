@@ -19,19 +19,23 @@ BAND_PIXELS = 600_000  # so much of the small picture is prepared at once
 CONTEXT = 12  # with this many more rows on each side
 
 
-def grid_of(size: tuple[int, int], rows: range, device: torch.device) -> Tensor:
-    """The centres of those rows' pixels, as `grid_sample` counts them: (1, rows, width, 2)."""
-    across = (torch.arange(size[0], device=device) + 0.5) * (2 / size[0]) - 1
+def grid_of(size: tuple[int, int], rows: range, device: torch.device, columns: Tensor | None = None) -> Tensor:
+    """The centres of those rows' pixels, as `grid_sample` counts them: (1, rows, width, 2). By default, all of them."""
+    across = ((torch.arange(size[0], device=device) if columns is None else columns) + 0.5) * (2 / size[0]) - 1
     down = (torch.arange(rows.start, rows.stop, device=device) + 0.5) * (2 / size[1]) - 1
     return torch.view_as_real(torch.complex(across[None], down[:, None]))[None]
+
+
+def only(x: Tensor, columns: Tensor | None) -> Tensor:
+    return x if columns is None else x[..., columns]
 
 
 def sample(x: Tensor, grid: Tensor) -> Tensor:
     return F.grid_sample(x, grid, padding_mode="reflection", align_corners=False)
 
 
-def enlarged_rows(x: Tensor, size: tuple[int, int], rows: range) -> Tensor:
-    return sample(x, grid_of(size, rows, x.device))
+def enlarged_rows(x: Tensor, size: tuple[int, int], rows: range, columns: Tensor | None = None) -> Tensor:
+    return sample(x, grid_of(size, rows, x.device, columns))
 
 
 def sampled_box(x: Tensor, size: tuple[int, int], box: tuple[int, int, int, int], like: Tensor) -> Tensor:
@@ -107,15 +111,15 @@ class Enlargement:
         self.paint.add_(F.interpolate(lost, scale_factor=2, mode="bilinear"), alpha=0.5)
         self.pull = pull_of_edges(self.paint, self.amount)
 
-    def rows(self, rows: range) -> Tensor:
+    def rows(self, rows: range, columns: Tensor | None = None) -> Tensor:
         if self.amount <= 0:
-            return self.painted[:, :, rows.start : rows.stop]
+            return only(self.painted[:, :, rows.start : rows.stop], columns)
         height, width = self.painted.shape[2:]
         first = max(0, rows.start * height // self.size[1] - CONTEXT)
         end = min(height, rows.stop * height // self.size[1] + CONTEXT)
         if first not in self.band or end - 1 not in self.band:
             self.prepare(range(first, min(height, max(end, first + BAND_PIXELS // width))))
-        grid = grid_of(self.size, rows, self.painted.device)
+        grid = grid_of(self.size, rows, self.painted.device, columns)
         grid[..., 1] = ((grid[:, :, :1, 1] + 1) * height - 2 * self.band.start) / len(self.band) - 1
         for _ in range(PULLS):
             step = sample(self.pull, grid)

@@ -29,6 +29,11 @@ def thin_lines(light: Tensor) -> Tensor:
     return torch.maximum(dark, bright)
 
 
+def on_lines(light: Tensor) -> Tensor:
+    """1 on lines and their edges, and 0 on the ground beside them, whatever its grain."""
+    return ramp(dilated(thin_lines(light), 3), FAINT_LINE / 2, 1.5 * FAINT_LINE)
+
+
 def fine_things_in(light: Tensor) -> Tensor:
     """From 0 to 1, at half the size of `light`, which has twice the size of the paint."""
     lines = thin_lines(light)

@@ -9,7 +9,7 @@ from PIL import Image, ImageChops
 from torch import Tensor
 
 from ..options import Options
-from .enlarging import Enlargement, enlarged_rows
+from .enlarging import Enlargement, enlarged_rows, only
 from .filters import chroma, luma, ramp, rescale
 from .lightening import COVERED, lightened, reach_of_strokes
 from .people import Box
@@ -59,17 +59,17 @@ class Overlay:
         if coat.sharp is not None and self.size[0] > coat.paint.shape[3]:
             self.detail = torch.cat([coat.sharp, luma(coat.photo)], dim=1)
 
-    def rows(self, rows: range) -> Tensor:
-        """Counted from the coat's top."""
-        paint = self.enlargement.rows(rows)
+    def rows(self, rows: range, columns: Tensor | None = None) -> Tensor:
+        """Counted from the coat's top and left."""
+        paint = self.enlargement.rows(rows, columns)
         if self.detail is None:
             return paint
         height = self.detail.shape[2]
         if not self.detail[:, 0, rows.start * height // self.size[1] : rows.stop * height // self.size[1] + 1].any():
             return paint
-        sharp, seen = enlarged_rows(self.detail, self.size, rows).chunk(2, dim=1)
+        sharp, seen = enlarged_rows(self.detail, self.size, rows, columns).chunk(2, dim=1)
         box = (self.left, self.top + rows.start, self.right, self.top + rows.stop)
-        return paint + sharp * (luma(cut_from(self.picture, box, paint)) - seen)
+        return paint + sharp * (only(luma(cut_from(self.picture, box, paint)), columns) - seen)
 
     def lay_on(self, strip: Tensor, top: int) -> None:
         """`strip` has the picture's rows from `top` on."""
@@ -77,7 +77,9 @@ class Overlay:
         if first < end and self.coat.cover is not None:
             rows = range(first - self.top, end - self.top)
             below = strip[:, :, first - top : end - top, self.left : self.right]
-            below.lerp_(self.rows(rows), enlarged_rows(self.coat.cover, self.size, rows))
+            cover = enlarged_rows(self.coat.cover, self.size, rows)
+            if len(columns := cover.amax((0, 1, 2)).nonzero()[:, 0]):
+                below[..., columns] = below[..., columns].lerp(self.rows(rows, columns), cover[..., columns])
 
 
 def cut_from(picture: Image.Image, box: Box, like: Tensor) -> Tensor:
