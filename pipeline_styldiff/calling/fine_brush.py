@@ -54,9 +54,10 @@ def fine_coat(
     fine = paint(Canvas(seen, seen, None, Noise([torch.Generator().manual_seed(seed)]), options))
     fine = rescale(fine.clamp(-1, 1), photo.shape[2:])
     cover, below = (sampled_box(x, picture.size, box, photo) for x in (found, whole.paint))
-    marks = FINE_STROKES * fine + DRAWN_LINES * luma(photo)
+    lines = on_lines(light := luma(photo))
+    marks = FINE_STROKES * fine + DRAWN_LINES * blur(light, 3).lerp(light, lines)
     # The colours are those below, since on its own a part gets others.
-    return Coat(box, photo, marks + blur(below - marks, FINE_GROUND), cover, FINE_SHARP * cover * on_lines(luma(photo)))
+    return Coat(box, photo, marks + blur(below - marks, FINE_GROUND), cover, FINE_SHARP * cover * lines)
 
 
 def smooth_at(found: Tensor, whole: Coat) -> Coat:
