@@ -10,10 +10,10 @@ if TYPE_CHECKING:
     from .storage.base_lookup import load_adm
     from .storage.style import Style
     from .video.repainting import paint_video as paint_video
-    from .video.scene import paint_frames
+    from .video.streaming import paint_frames as paint_frames
 
-# Not the two names that need an extra, or `import *` would need it too.
-__all__ = ["ArbitraryStylePipeline", "Style", "StyleDiffusionPipeline", "load_adm", "paint_frames"]
+# Not the three names that need an extra, or `import *` would need it too.
+__all__ = ["ArbitraryStylePipeline", "Style", "StyleDiffusionPipeline", "load_adm"]
 __version__ = "0.2.0"
 
 _MODULES = {
@@ -22,7 +22,7 @@ _MODULES = {
     "StyleDiffusionPipeline": "pipeline",
     "export_onnx": "export",
     "load_adm": "storage.base_lookup",
-    "paint_frames": "video.scene",
+    "paint_frames": "video.streaming",
     "paint_video": "video.repainting",
 }
 

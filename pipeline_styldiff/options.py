@@ -45,7 +45,7 @@ class Options:
     generator: Any = option(None, "Draws the noise. Without one, the variations have the seeds 0, 1, 2 and so on.")
     output_type: str = option("pil", '"pil", "np" or "pt".')
     return_dict: bool = option(True, "Whether to return an `ImagePipelineOutput` or a tuple.")
-    scene: Any = option(None, "Carries strokes from one frame of a video to the next. `paint_frames` passes it.")
+    scene: Any = option(None, "Ties the picture to a video's frame and shot. `paint_frames` passes it.")
 
     def __post_init__(self) -> None:
         for name in DIALS:

@@ -21,7 +21,7 @@ from ..imaging.pictures import fitted_mask, resized_tensor, size_of, to_output, 
 from ..options import MASKS, Options
 from ..painters.painter import Canvas, Painter
 from .fine_brush import fine_coat, fine_places, smooth_at
-from .sitting import Sitting, without_margin
+from .sitting import Sitting
 
 
 @dataclasses.dataclass
@@ -95,6 +95,8 @@ def face_care(painters: Sequence[tuple[Painter, float]], options: Options) -> fl
 
 
 def content_for(painter: Painter, canvas: Canvas) -> Tensor:
+    if canvas.options.scene:
+        return canvas.options.scene.content(functools.partial(content_for, painter))
     extractor = getattr(canvas.options, "content_extractor", None)
     if extractor:
         return painter.coloured(extract_content(extractor, canvas.photo), canvas.photo)
@@ -113,30 +115,28 @@ class Batch:
     """Photos that are painted at one size."""
 
     def __init__(self, photos: list[Photo], size: tuple[int, int], options: Options, device: torch.device) -> None:
-        self.photos, self.size, self.options = photos, size, options
-        small = torch.cat([resized_tensor(photo.picture, size) for photo in photos]).to(device)
+        self.photos, self.options = photos, options
         masks = [to_tensor(photo.mask.resize(size, reducing_gap=1)) / 2 + 0.5 for photo in photos if photo.mask]
-        noise = Noise([photo.generator for photo in photos])
-        canvas = Canvas(small, small, torch.cat(masks).to(device) if masks else None, noise, options)
-        self.canvas = options.scene.steadied(canvas) if options.scene else canvas
+        mask, noise = torch.cat(masks).to(device) if masks else None, Noise([photo.generator for photo in photos])
+        if options.scene:
+            self.canvas = options.scene.canvas(noise, mask, options, device)
+        else:
+            small = torch.cat([resized_tensor(photo.picture, size) for photo in photos]).to(device)
+            self.canvas = Canvas(small, small, mask, noise, options)
 
     def people_in(self, photo: Photo, finder: Any) -> People:
-        def find() -> People:
-            people = finder.find(photo.picture, self.canvas.photo.device)
-            return people.corrected(photo.face_mask) if photo.face_mask else people
-
-        return self.options.scene.followed(find) if self.options.scene else find()
+        find = functools.partial(finder.find, device=self.canvas.photo.device)
+        people = self.options.scene.people(find) if self.options.scene else find(photo.picture)
+        return people.corrected(photo.face_mask) if photo.face_mask else people
 
     def finish(self, paint: Tensor, painters: Sequence[tuple[Painter, float]], pipe: Any) -> None:
         """`painters` are those of `pipe`."""
         if not paint.isfinite().all():
             raise ValueError("The model's result overflowed. Paint in float32.")
-        scene = self.options.scene if any(painter.restless for painter, _ in painters) else None
-        paint = scene.kept(paint) if scene else paint
-        small, paint = (without_margin(x, self.size) for x in (self.canvas.photo, paint.clamp(-1, 1)))
+        small, paint = (x.contiguous() for x in (self.canvas.photo, paint.clamp(-1, 1)))
         for photo, before, after in zip(self.photos, small.split(1), paint.split(1), strict=True):
             coats = self.people_coats(photo, Coat((0, 0, *photo.picture.size), before, after), painters, pipe)
-            if self.options.scene:  # a finer brush would flicker, and a surface would stick to the screen
+            if self.options.scene:  # a finer brush and a surface would take several times as long
                 photo.result = finished(photo.picture, coats, self.options, photo.mask)
             else:
                 photo.result = self.as_a_print(photo, coats, painters)
@@ -148,13 +148,12 @@ class Batch:
         care, scene = face_care(painters, self.options), self.options.scene
         if not care or not (people := self.people_in(photo, pipe._finder())).present:
             return [whole]
-        sitting = Sitting(photo.picture, people, care, whole, self.options, photo.generator.initial_seed())
+        alone = dataclasses.replace(self.options, scene=None)
+        sitting = Sitting(photo.picture, people, care, whole, alone, photo.generator.initial_seed())
         slow = not scene and any(painter.slow for painter, _ in painters)
         paints = [
             painted_by(painters, x.canvas) for x in (pipe.progress_bar(sitting.studies) if slow else sitting.studies)
         ]
-        if scene and any(painter.restless for painter, _ in painters):
-            paints = [scene.of_face(x.face).kept(own) for x, own in zip(sitting.studies, paints, strict=True)]
         return sitting.coats(paints)
 
     def as_a_print(self, photo: Photo, coats: list[Coat], painters: Sequence[tuple[Painter, float]]) -> Image.Image:
@@ -176,7 +175,7 @@ def batches_of(photos: list[Photo], options: Options, device: torch.device) -> I
     """At strength 0 there is nothing to paint."""
     painted = photos if options.strength else []
     for size, alike in itertools.groupby(painted, lambda photo: working_size(photo.picture.size, options.brush_size)):
-        yield Batch(list(alike), size, options, device)
+        yield Batch(list(alike), options.scene.size if options.scene else size, options, device)
 
 
 def output_of(photos: list[Photo], options: Options) -> ImagePipelineOutput | tuple[Any]:

@@ -32,18 +32,12 @@ def box_around(face: Face, size: tuple[int, int]) -> Box:
     return left, top, left + width, top + height
 
 
-def without_margin(x: Tensor, size: tuple[int, int]) -> Tensor:
-    """A video's scene adds one above and on the left."""
-    return x[:, :, -size[1] :, -size[0] :].contiguous()
-
-
 @dataclasses.dataclass(frozen=True)
 class Study:
     """One head, to be painted on its own."""
 
     face: Face
     box: Box
-    size: tuple[int, int]  # that it is painted at
     zoom: float
     canvas: Canvas
 
@@ -66,8 +60,7 @@ class Sitting:
             width, height = (max(1, round(side * scale * zoom)) for side in crop.size)
             photo = resized_tensor(crop, (width, height)).to(whole.photo.device)
             canvas = Canvas(photo, photo, None, Noise([torch.Generator().manual_seed(seed)]), options)
-            canvas = options.scene.of_face(face).steadied(canvas) if options.scene else canvas
-            self.studies.append(Study(face, box, (width, height), zoom, canvas))
+            self.studies.append(Study(face, box, zoom, canvas))
 
     def within(self, box: Box, x: Tensor, like: Tensor) -> Tensor:
         return sampled_box(x, self.people.size, box, like)
@@ -85,7 +78,7 @@ class Sitting:
         return Coat(box, photo, paint, sharp=SHARP * self.care * features, smooth=self.care * skin.maximum(heads))
 
     def coat_of(self, study: Study, paint: Tensor) -> Coat:
-        photo, paint = (without_margin(x, study.size) for x in (study.canvas.photo, paint.clamp(-1, 1)))
+        photo, paint = (x.contiguous() for x in (study.canvas.photo, paint.clamp(-1, 1)))
         # On its own a head gets other colours than in the whole picture, which would show as a halo.
         paint = paint + blur(self.within(study.box, self.whole.paint, photo) - paint, FACE_PIXELS // 8)
         cover = study.face.weight * ramp(study.face.distances(study.box, photo), 1.9, 1.35)

@@ -11,7 +11,7 @@ from torch import Tensor
 from ..options import Options
 from .enlarging import Enlargement, enlarged_rows, only
 from .filters import chroma, luma, ramp, rescale
-from .lightening import COVERED, lightened, reach_of_strokes
+from .lightening import COVERED, cover_by_mask, lightened, reach_of_strokes
 from .people import Box
 from .pictures import size_of, to_picture, to_tensor
 from .surface import Surface
@@ -94,6 +94,8 @@ def strips_of(size: tuple[int, int]) -> list[Box]:
 def finished(photo: Image.Image, coats: Sequence[Coat], options: Options, mask: Image.Image | None) -> Image.Image:
     """The first coat has the whole photo. Strips keep the memory low."""
     whole, *others = (Overlay(coat.lightened(options, mask), photo) for coat in coats)
+    # A video lays this paint over each of its frames, and lets the frame show through there.
+    mask, strength = (None, 1) if options.scene else (mask, options.strength)
     reach = None if mask is None else reach_of_strokes(coats[0].part_of(mask), coats[0].paint)
     result = Image.new("RGB", photo.size)
     for box in strips_of(photo.size):
@@ -101,15 +103,15 @@ def finished(photo: Image.Image, coats: Sequence[Coat], options: Options, mask: 
         strip = whole.rows(rows)
         for overlay in others:
             overlay.lay_on(strip, top)
-        if options.preserve_color or options.strength < COVERED or mask is not None:
-            original, strength = cut_from(photo, box, strip), strip.new_full((1,), options.strength)
+        if options.preserve_color or strength < COVERED or mask is not None:
+            original = cut_from(photo, box, strip)
             if options.preserve_color:
                 strip = strip + options.preserve_color * chroma(original - strip)
             if mask is None or reach is None:
-                cover = ramp(strength, 0, COVERED)
+                cover = ramp(strip.new_full((1,), strength), 0, COVERED)
             else:
-                cover = ramp(strength * (cut_from(mask, box, strip) / 2 + 0.5), 0, COVERED)
-                cover *= ramp(enlarged_rows(reach, photo.size, rows), 0, 0.15)
+                strengths = strength * (cut_from(mask, box, strip) / 2 + 0.5)
+                cover = cover_by_mask(strengths, enlarged_rows(reach, photo.size, rows))
             strip = original.lerp(strip, cover)
         result.paste(to_picture(strip), (0, top))
     if photo.mode == "RGBA":

@@ -32,6 +32,11 @@ def lightened(photo: Tensor, painted: Tensor, strength: Tensor, sharp: Tensor, t
     return tones + (own * (1 - strength)).lerp(colours + strokes, room)
 
 
+def cover_by_mask(strength: Tensor, reach: Tensor) -> Tensor:
+    """How far paint hides the photo, from the strength at each place and the `reach_of_strokes`."""
+    return ramp(strength, 0, COVERED) * ramp(reach, 0, 0.15)
+
+
 def reach_of_strokes(mask: Tensor, painted: Tensor) -> Tensor:
     """Above 0 where there is paint. Towards a mask's edge, ever fewer strokes go on, the darkest furthest."""
     near = blur(ramp(mask, 0, COVERED), EDGE // 2)

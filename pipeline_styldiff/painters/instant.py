@@ -73,7 +73,6 @@ class InstantPainter(Painter):
     """Its content is a drawing of the photo in the painting's palette. It takes one step, always in float32."""
 
     method = "instant"
-    restless = True
 
     def __init__(self, config: Any, weights: Weights, setup: Setup) -> None:
         check_kind(config, self.method)

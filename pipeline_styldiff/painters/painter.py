@@ -34,7 +34,6 @@ class Painter:
     palette: Tensor | None = None  # that of `imaging.palette`, if it sees colour
     surface: Surface | None = None  # for large results, if its style has one
     slow = False  # whether a picture takes dozens of calls of a large network
-    restless = False  # whether a change in one part of a picture gives other strokes in all of it
     exportable = False  # whether its stages are plain arithmetic around one small `network`
 
     def check(self, options: Any) -> None:

@@ -1,60 +1,55 @@
-"""Following faces from frame to frame, so that the finder's small changes of mind do not show."""
+"""Following people from key to key, so that a face which the finder misses once keeps its care."""
 
 import dataclasses
-import math
 from collections.abc import Callable
-from typing import Any
 
-from ..imaging.filters import blur, ramp, rescale
+import torch
+from PIL import Image
+
+from ..imaging.filters import rescale
 from ..imaging.people import Face, People
+from .arrays import Array, pulled, resized, size_of
 
-FADE = 0.2  # how much a face's weight may change in a frame
-LOOK_EVERY = 4  # frames, while a shot has no faces
-SLACK, SIZE_SLACK = 0.08, 1.25  # a face's box stays until it is off by this share, or this factor, of its size
-
-
-@dataclasses.dataclass
-class FaceTrack:
-    face: Face
-    scene: Any = None  # steadies its own strokes
-
-    def move_to(self, seen: Face) -> None:
-        face = self.face
-        if abs(math.log(seen.size / face.size)) > math.log(SIZE_SLACK):
-            face = dataclasses.replace(face, size=seen.size)
-        if math.dist((face.x, face.y), (seen.x, seen.y)) > SLACK * face.size:
-            face = dataclasses.replace(face, x=seen.x, y=seen.y)
-        self.face = dataclasses.replace(face, weight=max(face.weight, min(seen.weight, face.weight + FADE)))
+FADE = 0.25  # how much of its weight a lost face loses at each key
+LOOKED_AT = 540  # the finder sees a frame reduced to no less than this short side
 
 
 class Cast:
     """The people of one shot."""
 
-    def __init__(self, people: People) -> None:
-        self.size, self.skin, self.frames = people.size, people.skin, 0
-        self.tracks = [FaceTrack(face) for face in people.faces]
+    people: People | None = None
 
-    @property
-    def people(self) -> People:
-        return People(self.size, [track.face for track in self.tracks], self.skin)
-
-    def follow(self, find: Callable[[], People]) -> None:
-        """To the next frame. A face that is lost fades out, and a new one fades in."""
-        self.frames += 1
-        if not self.tracks and self.frames % LOOK_EVERY:
+    def move(self, back: Array, onward: Array) -> None:
+        """By the shifts from the next key to the last, and from the last to the next."""
+        if not self.people or not self.people.present:
             return
-        people = find()
-        unseen, tracks = list(self.tracks), []
-        for seen in people.faces:
-            track = next((track for track in unseen if track.face.overlaps(seen)), None)
-            track = track or FaceTrack(dataclasses.replace(seen, weight=0))
-            unseen = [other for other in unseen if other is not track]
-            track.move_to(seen)
-            tracks.append(track)
-        for track in unseen:
-            track.face = dataclasses.replace(track.face, weight=track.face.weight - FADE)
-        self.tracks = tracks + [track for track in unseen if track.face.weight > 0]
-        skin = rescale(self.skin, people.skin.shape[2:])
-        pace = 1 if people.faces else FADE
-        skin = skin.lerp(people.skin, pace * ramp(blur((people.skin - skin).abs(), 4), 0.1, 0.5))
-        self.size, self.skin = people.size, skin if self.tracks else people.skin
+        scale, (width, height) = self.people.size[0] / onward.shape[1], size_of(onward)
+
+        def moved(face: Face) -> Face:
+            row, column = min(max(0, int(face.y / scale)), height - 1), min(max(0, int(face.x / scale)), width - 1)
+            across, down = (scale * float(shift) for shift in onward[row, column])
+            return dataclasses.replace(face, x=face.x + across, y=face.y + down)
+
+        skin = pulled(resized(self.people.skin[0, 0].cpu().numpy(), size_of(back)), back)
+        skin_there = torch.from_numpy(skin)[None, None].to(self.people.skin.device)
+        self.people = People(self.people.size, list(map(moved, self.people.faces)), skin_there)
+
+    def follow(self, frame: Image.Image, find: Callable[[Image.Image], People]) -> People:
+        step = max(1, min(frame.size) // LOOKED_AT)
+        seen = find(frame.reduce(step))
+        faces = [Face(face.x * step, face.y * step, face.size * step, face.weight) for face in seen.faces]
+        skin, box = seen.skin, (0, 0, *frame.size)
+        if self.people:
+            fading = [dataclasses.replace(face, weight=face.weight - FADE) for face in self.people.faces]
+            lost = [face for face in fading if face.weight > 0 and not any(map(face.overlaps, faces))]
+            faces = [steadied(face, fading) for face in faces] + lost
+            near_lost = People(frame.size, lost, skin).around_faces(box, skin, 2, 3)
+            skin = skin.maximum(near_lost * rescale(self.people.skin, skin.shape[2:]))
+        self.people = People(frame.size, faces, skin)
+        return self.people
+
+
+def steadied(face: Face, earlier: list[Face]) -> Face:
+    """Its size sets the size of its strokes."""
+    old = next(filter(face.overlaps, earlier), face)
+    return dataclasses.replace(face, size=(face.size * old.size) ** 0.5, weight=max(face.weight, old.weight))

@@ -11,7 +11,7 @@ from ..files.readers.kinds import PICTURE_SUFFIXES
 from ..files.writing import Guard, check_free, replacing, replacing_own, whole_file
 from . import VIDEO_SUFFIXES
 from .recording import WRITTEN, is_own_video, recording
-from .scene import paint_frames
+from .streaming import paint_frames
 from .survey import survey
 
 

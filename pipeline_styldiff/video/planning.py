@@ -1,0 +1,88 @@
+"""Which frames are painted, and where. The frames between two such keys take their paint from both."""
+
+import dataclasses
+import functools
+import itertools
+from collections.abc import Sequence
+
+import numpy as np
+
+from .arrays import Array, cv2, pulled, ramp, softened, widened
+from .moments import Moment, misfit_of
+from .shifts import chained, length_of, outside, strain_of
+
+FITS, MISFITS = 9.0, 16.0  # in levels: between these, new paint takes the place of the old
+STRAIN_LEVELS, OUTSIDE_LEVELS = 25.0, 100.0  # the misfits that a stretch to twice the size, and no paint, count as
+UNSEEN, MOST_UNSEEN = 20.0, 0.015  # a misfit with both keys, and the share of a frame that may have it
+SHORTEST_SPAN = 2
+WEAR_BY_STRAIN, WEAR_BY_MOVING = 2.2, 0.09  # paint is replaced at a wear of about 1
+WORN_OUT = 3.0
+PATCH = 24  # places of about this many pixels wear out together
+LEAST_RENEWED = 0.002  # a share of the frame that is worth painting
+
+
+@dataclasses.dataclass(frozen=True)
+class Link:
+    """From a frame to a key."""
+
+    shifts: Array
+    seen: Array  # the key's view, brought to the frame
+    misfit: Array
+
+    @classmethod
+    def of(cls, moment: Moment, key: Moment, shifts: Array) -> "Link":
+        seen = pulled(key.view, shifts)
+        misfit = misfit_of(moment.view, seen) + STRAIN_LEVELS * strain_of(shifts) + OUTSIDE_LEVELS * outside(shifts)
+        return cls(shifts, seen, misfit)
+
+
+def links_to(key: Moment, moments: Sequence[Moment], steps: Sequence[Array | None]) -> list[Link]:
+    """`moments` lead away from `key`, and each of `steps` goes one of them back towards it."""
+    ways = itertools.accumulate(steps, lambda rest, step: chained(step, rest))
+    return [Link.of(moment, key, shifts) for moment, shifts in zip(moments, ways, strict=True)]
+
+
+def links_to_last(moments: Sequence[Moment]) -> list[Link]:
+    *before, key = moments
+    own = Link.of(key, key, np.zeros_like(key.back))
+    return [*links_to(key, before[::-1], [moment.onward for moment in moments[:0:-1]])[::-1], own]
+
+
+def next_span(key: Moment, moments: Sequence[Moment]) -> tuple[list[Link], list[Link]]:
+    """For as many of `moments` as `key` and the last of them can show between them: the links to both."""
+    backs, count = links_to(key, moments, [moment.back for moment in moments]), len(moments)
+    while True:
+        onwards = links_to_last(moments[:count])
+        unseen = max(np.mean(np.minimum(a.misfit, b.misfit) > UNSEEN) for a, b in zip(backs, onwards, strict=False))
+        if unseen < MOST_UNSEEN or count <= SHORTEST_SPAN:
+            return backs[:count], onwards
+        count = max(SHORTEST_SPAN, round(count * min(0.7, (MOST_UNSEEN / unseen) ** 0.5)))
+
+
+@functools.lru_cache(maxsize=4)
+def lifetimes(shape: tuple[int, ...]) -> Array:
+    """Uneven, so that the whole picture is never replaced at once."""
+    patches = np.random.default_rng(0).uniform(0.5, 1.5, [side // PATCH + 2 for side in shape]).astype(np.float32)
+    return cv2.resize(patches, shape[::-1], interpolation=cv2.INTER_CUBIC)
+
+
+@dataclasses.dataclass(frozen=True)
+class Condition:
+    """Of a key's paint."""
+
+    made_for: Array  # the view that each place was painted from
+    wear: Array
+
+    @classmethod
+    def new(cls, moment: Moment) -> "Condition":
+        return cls(moment.view, np.zeros(moment.view.shape[:2], np.float32))
+
+    def renewed(self, moment: Moment, link: Link) -> tuple["Condition", Array]:
+        """At the next key, with the share of new paint that each place needs there."""
+        made_for = pulled(self.made_for, link.shifts, cv2.INTER_CUBIC)
+        moving = ramp(length_of(link.shifts), 0, 0.2)
+        wear = pulled(self.wear, link.shifts) + WEAR_BY_STRAIN * strain_of(link.shifts) + WEAR_BY_MOVING * moving
+        misfit = misfit_of(moment.view, made_for) + OUTSIDE_LEVELS * outside(link.shifts)
+        due = ramp(np.maximum(ramp(misfit, FITS, MISFITS), ramp(wear / lifetimes(wear.shape), 0.9, 1.1)), 0.3, 0.7)
+        share = softened(widened(due, 7), 5) * (due.mean() > LEAST_RENEWED)
+        return Condition(cv2.blendLinear(made_for, moment.view, 1 - share, share), wear * (1 - share)), share
