@@ -1,15 +1,26 @@
 """Writes and reads small video files."""
 
 from fractions import Fraction
-from types import SimpleNamespace
 
 import av
 import numpy as np
 from av.video.reformatter import Colorspace
+from conftest import photo
 from PIL import Image
 
 from pipeline_styldiff import paint_video
 from pipeline_styldiff.video.colours import EXACT
+
+WIDE = photo((683, 512), "chambord")
+
+
+def view(left, top, size=(256, 192)):
+    return WIDE.resize(size, Image.Resampling.BICUBIC, (left, top, left + size[0], top + size[1]))
+
+
+def noisy(picture, deviation, seed):
+    grain = np.random.default_rng(seed).normal(0, deviation, np.shape(picture))
+    return Image.fromarray((np.asarray(picture) + grain).round().clip(0, 255).astype(np.uint8))
 
 
 def write_clip(path, pictures, *, codec="libx264", pix_fmt="yuv420p", stamps=None, sound="aac", turn=(0,), **tags):
@@ -58,7 +69,7 @@ def sound_of(path):
 def unpainted(source, suffix=".mp4"):
     """Runs a file through everything but the painting."""
     target = source.with_name(f"result{suffix}")
-    paint_video(lambda picture, **_: SimpleNamespace(images=[picture]), source, target, overwrite=True)
+    paint_video(None, source, target, overwrite=True, strength=0)
     return target
 
 

@@ -10,6 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import ExifTags, Image, ImageCms
 
+from pipeline_styldiff.files.finding import find_pictures
 from pipeline_styldiff.files.jobs import result_stems
 from pipeline_styldiff.files.reading import load_picture
 
@@ -30,7 +31,7 @@ def test_real_awkward_files(tiny_style, tmp_path, capsys):
     errors = capsys.readouterr().err
     assert "truncated.jpg is cut short" in errors and "not_an_image.jpg is not a picture" in errors
     rows = [row for row in csv.DictReader((folder / "expected.tsv").open(), delimiter="\t") if row["outcome"] == "ok"]
-    stems = result_stems([folder], tmp_path)
+    stems = result_stems([folder], tmp_path, find_pictures)
     assert len(rows) == len(list(tmp_path.iterdir())) == 26
     for row in rows:
         result = Image.open(tmp_path / f"{stems[folder / row['file']]}.png")

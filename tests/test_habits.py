@@ -143,16 +143,16 @@ def test_python_and_the_command_line_show_what_each_option_declares():
 
 
 def test_a_painter_sees_the_mask_where_it_sees_the_photo(monkeypatch):
-    seen, remove_style = [], ThinPainter.remove_style
+    seen, forward = [], ThinPainter.forward_process
     monkeypatch.setattr(
-        ThinPainter, "remove_style", lambda self, canvas: (seen.append(canvas), remove_style(self, canvas))[1]
+        ThinPainter, "forward_process", lambda self, canvas: (seen.append(canvas), forward(self, canvas))[1]
     )
     frames = [photo((200, 120)).crop((shift, 0, shift + 128, 120)) for shift in (0, 5)]
     list(paint_frames(loaded("adapter"), frames[:1], mask_image=frames[0].convert("L"), brush_size=2))
     list(paint_frames(loaded("adapter"), frames, mask_image=frames[1].convert("L")))
     for canvas in (seen[0], seen[-1]):
         assert (canvas.mask - (luma(canvas.photo) / 2 + 0.5)).abs().mean() < 0.02
-    assert seen[0].mask.shape == (1, 1, 60, 64) and seen[-1].mask.shape[3] > 128
+    assert seen[0].mask.shape == (1, 1, 60, 64) and seen[-1].mask.shape[2:] == seen[-1].photo.shape[2:]
 
 
 def test_starry_paints_without_building_its_base(monkeypatch):

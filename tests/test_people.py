@@ -169,21 +169,22 @@ def test_a_still_face_does_not_flicker_and_leaves_with_its_shot(starry):
     assert levels(cut, list(paint_frames(starry, frames, preserve_faces=0))[-1]) == 0
 
 
-def test_a_face_that_is_lost_for_a_frame_fades_and_a_jittering_one_stays():
-    def people(*faces):
-        return People((64, 64), faces, torch.full((1, 1, 64, 64), float(bool(faces))))
+def test_a_face_that_is_lost_moves_on_with_its_head_and_fades():
+    def after(keys, *faces):
+        for _ in range(keys):
+            found = People((64, 64), faces, torch.full((1, 1, 64, 64), float(bool(faces))))
+            people = cast.follow(Image.new("RGB", (64, 64)), lambda _, found=found: found)
+        return people
 
-    def after(frames, *faces):
-        for _ in range(frames):
-            cast.follow(lambda: people(*faces))
-        return cast.people
-
-    cast = Cast(people(Face(30, 30, 20)))
-    assert after(1, Face(31, 30, 22)).faces == [Face(30, 30, 20)]
+    cast = Cast()
+    assert after(1, Face(30, 30, 16)).faces == [Face(30, 30, 16)]
+    assert after(1, Face(31, 30, 25)).faces == [Face(31, 30, 20)]
+    onward = np.full((32, 32, 2), (2, 0), np.float32)
+    cast.move(-onward, onward)
     lost = after(1)
-    assert 0.7 < lost.faces[0].weight < 1 and lost.skin.mean() > 0.7
-    assert not after(6).present
-    assert 0 < after(4, Face(9, 9, 9)).faces[0].weight < after(5, Face(9, 9, 9)).faces[0].weight == 1
+    assert lost.faces == [Face(35, 30, 20, 0.75)] and lost.skin[0, 0, 30, 35] == 1
+    assert not after(3).present
+    assert after(1, Face(10, 10, 20)).faces == [Face(10, 10, 20)]
 
 
 def test_the_map_on_the_command_line(starry, tmp_path, refused):

@@ -5,72 +5,18 @@ import av
 import numpy as np
 import pytest
 import torch
-from clips import frames_of, rgb, sound_of, write_clip
+from clips import frames_of, noisy, rgb, sound_of, view, write_clip
 from conftest import FIXTURES, cli, levels, load, photo, seeded
-from hypothesis import given
-from hypothesis import strategies as st
-from PIL import Image, ImageEnhance, ImageFilter
+from PIL import Image, ImageFilter
 
 from pipeline_styldiff import ArbitraryStylePipeline, paint_frames, paint_video
-from pipeline_styldiff.imaging.pictures import to_tensor
-from pipeline_styldiff.video.scene import Camera
 
 SMOOTH = photo().filter(ImageFilter.GaussianBlur(4))
-WIDE = photo((683, 512), "chambord")
 
 
 @pytest.fixture(scope="module")
 def pipe(tiny_style):
     return load(tiny_style)
-
-
-def noisy(picture, deviation, seed):
-    grain = np.random.default_rng(seed).normal(0, deviation, np.shape(picture))
-    return Image.fromarray((np.asarray(picture) + grain).round().clip(0, 255).astype(np.uint8))
-
-
-def view(left, top, size=(256, 192)):
-    return WIDE.resize(size, Image.Resampling.BICUBIC, (left, top, left + size[0], top + size[1]))
-
-
-def flicker(pictures):
-    return np.mean([levels(*pair) for pair in itertools.pairwise(pictures)])
-
-
-@pytest.mark.parametrize("deviation", [0.7, 3, 10])
-def test_strokes_hold_still_under_sensor_noise(starry, deviation):
-    frames = [noisy(view(200, 60), deviation, seed) for seed in range(5)]
-    assert flicker(paint_frames(starry, frames)) < 0.5 * flicker(frames)
-
-
-def test_strokes_travel_with_a_pan(starry):
-    frames = [noisy(view(100 + 5 * i, 60 + 3 * i), 2, i) for i in range(4)]
-
-    def slip(painted):
-        pairs = itertools.pairwise(painted)
-        return np.mean([levels(a.crop((69, 67, 197, 131)), b.crop((64, 64, 192, 128))) for a, b in pairs])
-
-    assert slip(paint_frames(starry, frames)) < 0.25 * slip(starry(frames).images)
-
-
-@given(st.floats(-9, 9), st.floats(-9, 9))
-def test_the_camera_is_followed_at_any_pace(down, right):
-    frames = [to_tensor(noisy(view(200 + right * i, 150 + down * i), 2, i)) for i in range(8)]
-    camera = Camera(frames[0])
-    for frame in frames[1:]:
-        camera.follow(frame)
-    assert camera.offset == pytest.approx((-7 * down, -7 * right), abs=1 + 0.5 * max(abs(down), abs(right)))
-
-
-def test_a_cut_a_fade_and_a_moving_thing_leave_no_trace(starry):
-    still, other = view(200, 60), photo((256, 192), "owl")
-    with_thing = [still.copy() for _ in range(3)]
-    for i, frame in enumerate(with_thing):
-        frame.paste(other.resize((40, 40)), (20 + 60 * i, 30))
-    fade = [ImageEnhance.Brightness(still).enhance(share / 100) for share in range(88, 100)]
-    for earlier in ([other], with_thing, fade):
-        *_, last = paint_frames(starry, [*earlier, still])
-        assert levels(last, starry(still).images[0]) < 4
 
 
 @pytest.mark.parametrize("size", [(1, 1), (3, 70), (97, 65)])

@@ -86,7 +86,9 @@ def test_a_stream_that_changes_its_codec_is_not_painted_by_half():
 def test_in_a_folder_only_our_own_videos_are_replaced(command, clip, refused):
     into_folder, result = (*command, clip, "--output", "out"), Path("out/in.mp4")
     assert cli(*into_folder) == 0
-    assert "--overwrite" in refused(*into_folder)
+    written = result.stat().st_mtime_ns
+    assert cli(*into_folder) == 0 and result.stat().st_mtime_ns == written
+    assert "--overwrite" in refused(*into_folder, "--seed", 1)
     assert cli(*into_folder, "--overwrite") == 0
     ours = result.rename("ours.mp4")
     for theirs in (clip.read_bytes(), rewritten(ours, "edited.mp4", {}).read_bytes(), b"notes"):
@@ -114,7 +116,11 @@ def test_bad_videos_do_not_stop_the_others(command, clip, capsys):
     Path("bad.mp4").write_text("no video")
     assert cli(*command, "bad.mp4", "none.mp4", clip, "--output", "out") == 1
     out, errors = capsys.readouterr()
-    assert "1 painted, 2 failed" in out and "bad.mp4 is not a video" in errors and "none.mp4 does not exist" in errors
+    assert (
+        "1 painted, 0 already done, 2 failed" in out
+        and "bad.mp4 is not a video" in errors
+        and "none.mp4 does not exist" in errors
+    )
     assert os.listdir("out") == ["in.mp4"]
 
 

@@ -10,7 +10,6 @@ from ..checks import AT_ONCE_ADVICE, check_range
 from ..declaring import declared
 from ..options import DIALS, MASKS, ArbitraryOptions, Options, StyleOptions
 from ..training.options import Run
-from ..video import VIDEO_SUFFIXES
 from .common import (
     PAINTINGS,
     Flags,
@@ -49,6 +48,10 @@ def add_commands(commands: Any) -> None:
     look.add_argument("--blend", nargs="+", metavar="STYLE", help="more styles or paintings to blend with STYLE")
     add_declared(look, Run, ["compile"])
     add_declared(parser.add_argument_group("the print"), Options, ["width", "height", "dpi"])
+    add = parser.add_argument_group("videos").add_argument
+    add("--start", type=float, metavar="SECONDS", help="of the part to paint (default: 0)")
+    add("--duration", type=float, metavar="SECONDS", help="of the part to paint (default: up to the end)")
+    add("--mask_video", type=Path, metavar="VIDEO", help="a mask for each frame, in place of --mask_image")
     add_declared(
         parser.add_argument_group("the paper's controls"),
         StyleOptions,
@@ -65,16 +68,24 @@ def add_commands(commands: Any) -> None:
     add_files(add_command(commands, "find-faces", find_faces, "starry photo.jpg --output people.png"))
 
 
-def plan(flags: Flags, variations: int = 1, protected: Sequence[Path] = ()) -> list[Any]:
+def suffix_in(flags: Flags) -> str | None:
+    return f".{flags.pop('format')}" if "format" in flags else None
+
+
+def protect_inputs(flags: Flags, jobs: list[Any], others: Sequence[Path] = ()) -> None:
     from ..files.finding import find_pictures
-    from ..files.jobs import plan_jobs, protect
+    from ..files.jobs import protect
     from ..storage.hub import is_painting
 
     styles = filter(is_painting, [flags["style"], *flags.get("blend", [])])
-    protected = [*protected, *(file for name in styles for file in find_pictures(Path(name).expanduser()))]
-    suffix = f".{flags.pop('format')}" if "format" in flags else None
-    jobs = plan_jobs(flags.pop("inputs"), flags.pop("output"), suffix, variations)
-    protect([*protected, *(job.source for job in jobs)], jobs)
+    paintings = [file for name in styles for file in find_pictures(Path(name).expanduser())]
+    protect([*others, *paintings, *(job.source for job in jobs)], jobs)
+
+
+def plan(flags: Flags) -> list[Any]:
+    from ..files.jobs import plan_jobs
+
+    protect_inputs(flags, jobs := plan_jobs(flags.pop("inputs"), flags.pop("output"), suffix_in(flags)))
     return jobs
 
 
@@ -134,15 +145,23 @@ def apply(flags: Flags) -> int:
     """repaint pictures, folders or videos"""
     seed, overwrite, compiling = flags.pop("seed", None), flags.pop("overwrite", False), flags.pop("compile", False)
     check_range("--seed", seed or 0, 0, 2**63 - 1001, whole=True)
-    if any(path.suffix.lower() in VIDEO_SUFFIXES for path in [*flags["inputs"], flags["output"]]):
-        from .apply_video import paint_videos
-
-        return paint_videos(flags, lambda: ready_to_paint(flags, seed is not None)[:2], seed, overwrite, compiling)
     variations = flags.pop("variations", Options.num_images_per_prompt)
     check_range("--variations", variations, *declared(Options)["num_images_per_prompt"].metadata["limits"], whole=True)
-    jobs, seeded = plan(flags, variations, pictures_in(flags)), seed is not None or variations > 1
+
+    from ..video.jobs import plan_all
+    from .apply_video import Videos
+
+    suffix, for_videos = suffix_in(flags), take(flags, "start", "duration", "mask_video")
+    pictures, moving = plan_all(flags.pop("inputs"), flags.pop("output"), suffix, variations)
+    protect_inputs(flags, pictures + moving, [*pictures_in(flags), *take(dict(for_videos), "mask_video").values()])
+    for_pictures = take(dict(flags), "width", "height", "dpi") | ({"variations": variations} if variations > 1 else {})
+    videos = Videos(moving, for_videos, for_pictures, bool(pictures), overwrite)
+    if not pictures and not videos.checked:
+        return 1
+    seeded = seed is not None or variations > 1
+    inverted = take(flags, "invert_mask") if "mask_video" in for_videos else {}
     pipe, options, recipe = ready_to_paint(flags, seeded)
-    call = compiled_if_it_pays(pipe, len(jobs)) if compiling else pipe
+    call = compiled_if_it_pays(pipe, len(pictures)) if compiling and pictures else pipe
 
     import torch
 
@@ -150,7 +169,8 @@ def apply(flags: Flags) -> int:
         generator = torch.Generator().manual_seed((seed or 0) + variation) if seeded else None
         return call(photo, generator=generator, **options).images[0]
 
-    return work_through(jobs, paint, repr([seed or 0, *recipe]), overwrite)
+    status = work_through(pictures, paint, repr([seed or 0, *recipe]), overwrite) if pictures else 0
+    return max(status, videos.paint(pipe, options | inverted | {"seed": seed}, compiling))
 
 
 def remove_style(flags: Flags) -> int:

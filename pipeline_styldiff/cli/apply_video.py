@@ -1,14 +1,13 @@
-"""`styldiff apply`, for videos."""
+"""`styldiff apply`, for videos. Their modules need an extra, so each job imports them, and fails alone without."""
 
 import sys
 from collections.abc import Callable, Sequence
 from typing import Any
 
 from ..files.jobs import Job, naming_its_file
-from ..video import VIDEO_SUFFIXES
-from ..video.repainting import check_job, paint_job, plan_videos
-from ..video.survey import survey
-from .common import Flags, compiled_if_it_pays, take
+from .common import Flags, compiled_if_it_pays
+
+FRAMES_TO_A_KEY = 10
 
 
 def those_that_pass(jobs: Sequence[Job], step: Callable[[Job], None]) -> list[Job]:
@@ -23,29 +22,52 @@ def those_that_pass(jobs: Sequence[Job], step: Callable[[Job], None]) -> list[Jo
     return passed
 
 
-def paint_videos(
-    flags: Flags, load: Callable[[], tuple[Any, Flags]], seed: int | None, overwrite: bool, compiling: bool
-) -> int:
-    """`load` gives the pipeline, and the options of its calls."""
-    for name in take(flags, "variations", "format"):
-        raise ValueError(f"--{name} does not apply to a video. Leave it out.")
-    jobs = plan_videos(flags.pop("inputs"), flags.pop("output"))
+class Videos:
+    """Those of one command, checked as far as they can be before a style is loaded."""
 
-    def check(job: Job) -> None:
-        if job.source.suffix.lower() not in VIDEO_SUFFIXES:
-            raise ValueError(f"{job.source} is not a video. Paint pictures and videos apart, each into its own kind.")
-        check_job(job, overwrite)
+    def __init__(
+        self, jobs: list[Job], flags: Flags, for_pictures: Flags, beside_pictures: bool, overwrite: bool
+    ) -> None:
+        if flags and not jobs:
+            raise ValueError(f"--{next(iter(flags))} applies only to a video. Leave it out.")
+        if "mask_video" in flags and beside_pictures:
+            raise ValueError("--mask_video does not apply to pictures. Name the video itself.")
+        if jobs and for_pictures:
+            reason = f"--{next(iter(for_pictures))} does not apply to a video"
+            if not beside_pictures:
+                raise ValueError(f"{reason}. Leave it out.")
+            print(f"styldiff: {reason}, so only the pictures are painted.", file=sys.stderr)
+            jobs = []
+        self.jobs, self.flags, self.overwrite = jobs, flags, overwrite
+        self.checked = those_that_pass(jobs, self.check)
 
-    if not (checked := those_that_pass(jobs, check)):
-        return 1
-    pipe, options = load()
+    def check(self, job: Job) -> None:
+        from ..video.repainting import Order, check_job
+        from ..video.stamps import stamp_of_video
 
-    def paint(job: Job) -> None:
-        call = compiled_if_it_pays(pipe, survey(job.source).count or 0) if compiling else pipe
-        paint_job(call, job, overwrite, seed=seed, **options)
-        print(f"Wrote {job.target}")
+        Order({}, **self.flags)
+        check_job(job, self.overwrite or bool(stamp_of_video(job.target)))  # it may be this job's own result
 
-    painted = those_that_pass(checked, paint)
-    if len(jobs) > 1:
-        print(f"{len(painted)} painted, {len(jobs) - len(painted)} failed.")
-    return 0 if painted == jobs else 1
+    def paint(self, pipe: Any, options: Flags, compiling: bool) -> int:
+        """Returns the exit status."""
+        kept = []
+
+        def paint_one(job: Job) -> None:
+            from ..video.repainting import Order, check_job, count_frames, paint_job, stamp_of_job
+            from ..video.stamps import stamp_of_video
+
+            stamp = stamp_of_job(pipe, job, order := Order(options, **self.flags))
+            if not self.overwrite and stamp_of_video(job.target) == stamp:
+                kept.append(job)
+                print(f"Already done: {job.target}")
+                return
+            check_job(job, self.overwrite)
+            call = compiled_if_it_pays(pipe, count_frames(job, order) // FRAMES_TO_A_KEY) if compiling else pipe
+            paint_job(call, job, self.overwrite, order, stamp)
+            print(f"Wrote {job.target}")
+
+        done = those_that_pass(self.checked, paint_one)
+        if len(self.jobs) > 1:
+            failed = len(self.jobs) - len(done)
+            print(f"Videos: {len(done) - len(kept)} painted, {len(kept)} already done, {failed} failed.")
+        return 0 if done == self.jobs else 1

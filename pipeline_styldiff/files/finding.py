@@ -1,16 +1,16 @@
-"""Finding the pictures in a folder."""
+"""Finding the pictures and videos in a folder."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from pathlib import Path
 
 from .readers.kinds import PICTURE_SUFFIXES, unread_among
 from .reading import READ_FORMATS
 
 
-def pictures_under(folder: Path, skipped: Path | None, with_unread: bool) -> Iterator[Path]:
+def walk_for(folder: Path, suffixes: Collection[str], skipped: Path | None, with_unread: bool) -> Iterator[Path]:
     """Links are followed. A folder that several paths lead to is listed once, under the path with the fewest links."""
-    seen, roots = {skipped}, [folder]
+    seen, roots, pictures = {skipped}, [folder], suffixes is PICTURE_SUFFIXES
     for root in roots:  # grows as links are met
         unreadable: list[OSError] = []
         for place, subfolders, names in os.walk(root, onerror=unreadable.append):
@@ -23,9 +23,20 @@ def pictures_under(folder: Path, skipped: Path | None, with_unread: bool) -> Ite
             unread = unread_among(names) if with_unread else set()
             for file in (Path(place, name) for name in names if not name.startswith(".")):
                 broken_link = file.is_symlink() and not os.path.exists(file)  # perhaps to a folder of photos
-                if file.suffix.lower() in PICTURE_SUFFIXES or file.name in unread or (broken_link and not file.suffix):
+                if (
+                    file.suffix.lower() in suffixes
+                    or file.name in unread
+                    or (pictures and broken_link and not file.suffix)
+                ):
                     yield file
-        yield from (Path(error.filename) for error in unreadable)
+        yield from (Path(error.filename) for error in unreadable if pictures)
+
+
+def files_under(
+    folder: Path, suffixes: Collection[str], *, outside: Path | None = None, with_unread: bool = False
+) -> list[Path]:
+    skipped = outside.resolve() if outside and outside.resolve() != folder.resolve() else None
+    return sorted(walk_for(folder, suffixes, skipped, with_unread))
 
 
 def find_pictures(path: Path, *, outside: Path | None = None, with_unread: bool = False) -> list[Path]:
@@ -38,7 +49,6 @@ def find_pictures(path: Path, *, outside: Path | None = None, with_unread: bool 
         raise FileNotFoundError(f"{path} does not exist. Check the path.")
     if not path.is_dir():
         return [path]
-    skipped = outside.resolve() if outside and outside.resolve() != path.resolve() else None
-    if found := sorted(pictures_under(path, skipped, with_unread)):
+    if found := files_under(path, PICTURE_SUFFIXES, outside=outside, with_unread=with_unread):
         return found
     raise ValueError(f"{path} holds no pictures. Use {', '.join(READ_FORMATS)}.")

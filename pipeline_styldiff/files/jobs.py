@@ -1,6 +1,7 @@
 """Painting files and folders: where each result goes, and a run that reads and writes while it paints."""
 
 import dataclasses
+import functools
 import hashlib
 import itertools
 import os
@@ -18,6 +19,8 @@ from .reading import load_picture
 from .results import WRITE_OPTIONS, is_own_picture, save_picture, stamp_of
 from .writing import Guard, check_free, replacing, replacing_own
 
+Finder = Callable[[Path], list[Path]]  # an input -> the files that it stands for
+
 LONGEST_NAME = 255  # bytes
 
 
@@ -29,13 +32,13 @@ class Job:
     named: bool = False  # whether the user gave the target's own name
 
 
-def result_stems(inputs: Sequence[Path], output: Path) -> dict[Path, Path]:
+def result_stems(inputs: Sequence[Path], output: Path, find: Finder) -> dict[Path, Path]:
     """Each picture's place under the output folder, without a suffix. No two are alike, even ignoring case."""
     places = {}
     for path in inputs:
         if path.resolve() == output.resolve():
             raise ValueError(f"{output} holds the photos themselves. Choose another folder for the results.")
-        for file in find_pictures(path, outside=output, with_unread=True):
+        for file in find(path):
             inside = Path(path.resolve().name if len(inputs) > 1 else "", file.relative_to(path))
             places[file] = inside if path.is_dir() else Path(file.name)
     rivals = Counter(str(place.with_suffix("")).casefold() for place in places.values())
@@ -64,7 +67,9 @@ def fitting(stem: Path, ending: str) -> Path:
     return stem.with_name(name + ending)
 
 
-def plan_jobs(inputs: Sequence[Path], output: Path, suffix: str | None = None, variations: int = 1) -> list[Job]:
+def plan_jobs(
+    inputs: Sequence[Path], output: Path, suffix: str | None = None, variations: int = 1, find: Finder | None = None
+) -> list[Job]:
     """`output` is a file if it has a picture's suffix, and a folder otherwise."""
     if output.suffix.lower() in PICTURE_SUFFIXES and not output.is_dir():
         if len(inputs) > 1 or inputs[0].is_dir():
@@ -77,7 +82,8 @@ def plan_jobs(inputs: Sequence[Path], output: Path, suffix: str | None = None, v
     elif output.is_file():
         raise NotADirectoryError(f"{output} is a file, and not a picture. Name a folder, or a picture such as out.png.")
     else:
-        stems = {file: output / stem for file, stem in result_stems(inputs, output).items()}
+        find = find or functools.partial(find_pictures, outside=output, with_unread=True)
+        stems = {file: output / stem for file, stem in result_stems(inputs, output, find).items()}
     jobs = []
     for (file, stem), i in itertools.product(stems.items(), range(variations)):
         target = fitting(stem, f"{f'-{i + 1}' if variations > 1 else ''}{suffix or '.png'}")

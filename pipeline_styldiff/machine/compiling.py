@@ -50,6 +50,7 @@ def compiling_if_it_pays(
         say_not_compiling(TOO_SHORT if device.type == "cuda" else f"on {device.type} it is no quicker")
         return work
 
+    @functools.wraps(work, assigned=(), updated=())
     def timed(*arguments: Arguments.args, **options: Arguments.kwargs) -> Result:
         nonlocal compiled
         start = time.perf_counter()

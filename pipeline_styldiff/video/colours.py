@@ -83,6 +83,9 @@ class Colours:
         self.tone_maps: dict[ColourSpace, ToneMap] = {}
 
     def to_rgb(self, frame: Any) -> np.ndarray:
+        """With transparency, for the kind of frame that an animation becomes."""
+        if frame.format.name == "bgra":
+            return self.reader.reformat(frame, *self.size, "rgba").to_ndarray()
         space = coded_space(frame.color_primaries, frame.color_trc)
         wide = space.hdr or frame.color_primaries in WIDE_PRIMARIES
         matrix = None

@@ -17,7 +17,7 @@ FIELD_ORDERS = {2: "tff", 3: "bff", 4: "tff", 5: "bff"}  # by AVFieldOrder, read
 
 
 @dataclasses.dataclass(frozen=True)
-class Shot:
+class Timed:
     frame: Any
     time: Fraction
     duration: Fraction
@@ -63,7 +63,7 @@ class Frames:
         self.last = max(time, earliest), frame.duration * unit or 1 / self.facts.rate
         return self.last
 
-    def read(self, packet: Any) -> list[Shot]:
+    def read(self, packet: Any) -> list[Timed]:
         """With no packet, the last ones."""
         if packet is not None and packet.pts is not None and not packet.is_discard:
             self.stamps.append(packet.pts)
@@ -81,4 +81,4 @@ class Frames:
             whole += self.deinterlacer.push(frame)
         if packet is None:
             whole += self.deinterlacer.flush()
-        return [Shot(frame, *self.times.popleft()) for frame in whole]
+        return [Timed(frame, *self.times.popleft()) for frame in whole]

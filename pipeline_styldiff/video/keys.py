@@ -1,7 +1,9 @@
 """Painting a stream's keys, and carrying their paint to the other frames."""
 
+import dataclasses
+import functools
 import itertools
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -9,70 +11,83 @@ import torch
 from PIL import Image
 
 from ..imaging.pictures import fitted_mask
-from ..options import Options
-from .arrays import Array, cv2, size_of
-from .carrying import Renewal, paint_between
-from .moments import Moment
-from .shifts import chained
-from .planning import WORN_OUT, Condition, next_span
+from ..options import MASKS, Options
+from .arrays import Array, cv2, size_of, softened
+from .carrying import Renewal, paint_between, paint_of
+from .moments import Moment, follow
+from .overlapping import THREADS, in_order
+from .planning import WORN_OUT, Condition, Link, next_span
 from .scene import Scene, Shot
+from .shifts import chained
+from .showing import shown
+
+FOR_EACH_FRAME = (*MASKS, "invert_mask", "output_type")
 
 
+@dataclasses.dataclass
 class Easel:
-    """Holds the paint of the last key. `given` are the options of the pipeline's calls."""
+    """Holds the paint of the last key."""
 
-    def __init__(self, pipe: Any, given: dict[str, Any], seed: int | None, face_mask: Image.Image | None, first: Image.Image | None) -> None:
-        self.pipe, self.given, self.seed, self.face_mask, self.first = pipe, given, seed, face_mask, first
+    pipe: Any
+    given: dict[str, Any]  # the options for the pipeline
+    options: Options
+    seed: int | None
+    first: Image.Image | None  # an earlier result for the first frame, to go on from
+    reach: int | None = None  # how many frames are worth trying for the next span
 
-    def painted(self, moment: Moment, share: Array) -> Renewal:
-        """At least where `share` is above 0."""
-        left, top, width, height = cv2.boundingRect((share > 0).astype(np.uint8))
+    def renewal(self, moment: Moment, share: Array) -> Renewal:
+        """Paints at least where `share` is above 0."""
+        left, top, width, height = cv2.boundingRect((share > 0).view(np.uint8))
         needed = np.divide((left, top, left + width, top + height), size_of(share) * 2)
         frame = moment.lit(moment.picture)
-        scene = Scene(self.shot, frame, tuple(needed), self.given.get("brush_size", Options.brush_size))
-        face_mask = self.face_mask and fitted_mask(self.face_mask, moment.picture.size, "face_mask")
-        masks = {"mask_image": moment.mask, "face_mask": face_mask}
-        masks = {name: mask.crop(moment.box).crop(scene.box) for name, mask in masks.items() if mask}
-        generator = None if self.seed is None else torch.Generator().manual_seed(self.seed)
-        (part,) = self.pipe(frame.crop(scene.box), scene=scene, generator=generator, **masks, **self.given).images
-        frame.paste(part, scene.box)
+        scene = Scene(self.shot, frame, tuple(needed), self.options.brush_size)
+        face_mask = self.options.face_mask and fitted_mask(self.options.face_mask, moment.picture.size, "face_mask")
+        masks = zip(MASKS, (moment.mask, face_mask), strict=True)
+        given = {name: value for name, value in self.given.items() if name not in FOR_EACH_FRAME}
+        given |= {name: mask.crop(moment.box).crop(scene.box) for name, mask in masks if mask}
+        given["generator"] = None if self.seed is None else torch.Generator().manual_seed(self.seed)
+        frame.paste(self.pipe(frame.crop(scene.box), scene=scene, **given).images[0], scene.box)
         left, top, right, bottom = np.multiply(scene.box, np.divide(size_of(share), frame.size).tolist() * 2)
         painted = np.zeros_like(share)
         painted[round(top) : round(bottom), round(left) : round(right)] = 1
-        painted = cv2.blur(cv2.erode(painted, np.ones((9, 9))), (5, 5))
-        return Renewal(np.asarray(frame.convert("RGBX")), share, painted)
+        return Renewal(paint_of(frame), share, softened(cv2.erode(painted, np.ones((9, 9))), 5))
 
-    def begin(self, moment: Moment) -> Array:
-        """A shot."""
+    def begin_shot(self, moment: Moment) -> Image.Image:
         self.key, self.shot, self.condition = moment, Shot(), Condition.new(moment)
+        self.reach = None
         if self.first:
-            self.paint, self.first = np.asarray(moment.lit(self.first).convert("RGBX")), None
+            self.paint, self.first = paint_of(moment.lit(self.first)), None
             self.condition.wear[:] = WORN_OUT
         else:
-            self.paint = self.painted(moment, np.ones_like(self.condition.wear)).paint
-        return self.paint
+            self.paint = self.renewal(moment, np.ones_like(self.condition.wear)).paint
+        return shown(moment, self.paint, self.options)
 
-    def go_on(self, moments: list[Moment]) -> Iterator[tuple[Moment, Array]]:
-        """Takes the frames up to the next key off `moments`, and gives each with its paint."""
-        backs, onwards = next_span(self.key, moments)
-        span, moments[:] = moments[: len(backs)], moments[len(backs) :]
-        self.shot.cast.move(backs[-1].shifts, chained(span[0].onward, onwards[0].shifts))
-        self.key = span[-1]
+    def next_frames(self, moments: list[Moment]) -> Iterator[Image.Image]:
+        """As many of these as lead up to the next key. They are all of the present shot."""
+        backs, onwards = next_span(self.key, moments[: self.reach])
+        self.reach = None if len(backs) == len(moments) else 2 * len(backs)
+        self.shot.cast.move(backs[-1].shifts, chained(moments[0].onward, onwards[0].shifts))
+        self.key = moments[len(backs) - 1]
         self.condition, share = self.condition.renewed(self.key, backs[-1])
-        renewal, old = self.painted(self.key, share) if share.any() else None, self.paint
-        for number, (moment, back, onward) in enumerate(zip(span, backs, onwards, strict=True), 1):
-            self.paint = paint_between(old, renewal, moment, back, onward, number / len(span))
-            yield moment, self.paint
+        old, renewal = self.paint, self.renewal(self.key, share) if share.any() else None
 
-    def paints(self, moments: Iterable[Moment], look_ahead: int) -> Iterator[tuple[Moment, Array]]:
-        waiting: list[Moment] = []
-        for moment in itertools.chain(moments, [None]):
-            if moment is None or moment.back is None:
-                while waiting:
-                    yield from self.go_on(waiting)
-                if moment:
-                    yield moment, self.begin(moment)
-            else:
-                waiting.append(moment)
-                if len(waiting) > look_ahead:
-                    yield from self.go_on(waiting)
+        def frame(number: int, moment: Moment, back: Link, onward: Link) -> tuple[Array, Image.Image]:
+            paint = paint_between(old, renewal, moment, back, onward, number / len(backs))
+            return paint, shown(moment, paint, self.options)
+
+        calls = [functools.partial(frame, *each) for each in zip(itertools.count(1), moments, backs, onwards)]
+        for paint, picture in in_order(calls, THREADS, THREADS):
+            self.paint = paint
+            yield picture
+
+    def frames(self, moments: Iterator[Moment], look_ahead: int) -> Iterator[Image.Image]:
+        waiting, last = list[Moment](), None
+        while True:
+            for moment in follow(last, itertools.islice(moments, look_ahead + 1 - len(waiting) if last else 1)):
+                waiting.append(last := moment)
+            if not waiting:
+                return
+            shot = list(itertools.takewhile(lambda moment: moment.back is not None, waiting))
+            for picture in self.next_frames(shot) if shot else [self.begin_shot(waiting[0])]:
+                del waiting[0]
+                yield picture

@@ -1,8 +1,11 @@
 """What is known of each frame before it is painted: its bars, its light, its motion, and whether it begins a shot."""
 
 import dataclasses
+import functools
+import itertools
 import math
 from collections.abc import Iterable, Iterator
+from typing import Any
 
 import numpy as np
 from PIL import Image
@@ -11,10 +14,12 @@ from ..imaging.people import Box
 from .arrays import Array, cv2, grey_of, pulled, resized, size_of, softened
 from .bars import NO_BARS, Bars, bars_in
 from .motion import motion_between
+from .overlapping import THREADS, in_order
 
 VIEW_PIXELS = 480 * 270
 DIM = 96  # a frame whose highlights are below this level is painted as if they reached it, and then dimmed
 DIMMEST = 1 / 24
+CHANNEL_WEIGHTS = np.array([[0.4, 0.4, 0.4, 0.25]])
 CUT_MISFIT, CUT_SHARE = 14, 0.45  # a frame begins a shot if this share of it is so many levels off
 
 
@@ -25,8 +30,8 @@ class Moment:
     box: Box  # what is inside the bars. All that follows is of this part
     light: float  # below 1 in a fade
     view: Array  # small, at full light, and with the mask as a fourth channel
-    back: Array | None = None  # the shifts to the frame before, unless this begins a shot
-    onward: Array | None = None  # those from the frame before to this
+    back: Any = None  # the shifts to the frame before, unless this begins a shot
+    onward: Any = None  # those from the frame before to this
 
     def lit(self, picture: Image.Image) -> Image.Image:
         """The part of its picture, or of a result for it, that is inside the bars, at full light."""
@@ -42,7 +47,7 @@ def opaque(picture: Image.Image) -> Image.Image:
 
 def misfit_of(view: Array, other: Array) -> Array:
     """In levels, over a few pixels."""
-    return softened(cv2.transform(cv2.absdiff(view, other), np.float32([[0.4, 0.4, 0.4, 0.25]])).astype(np.float32), 5)
+    return softened(cv2.transform(cv2.absdiff(view, other), CHANNEL_WEIGHTS).astype(np.float32), 5)
 
 
 def moment_of(picture: Image.Image, mask: Image.Image | None, earlier: Bars) -> tuple[Moment, Bars]:
@@ -53,7 +58,7 @@ def moment_of(picture: Image.Image, mask: Image.Image | None, earlier: Bars) -> 
     step = max(1, math.sqrt(math.prod(size_of(part)) / VIEW_PIXELS))
     size = (max(1, round(part.shape[1] / step)), max(1, round(part.shape[0] / step)))
     view = resized(part, size)
-    light = min(1, float(np.percentile(view[::2, ::2], 99.7)) / DIM)
+    light = min(1, float(np.percentile(view[::3, ::3], 99.7)) / DIM)
     view = cv2.cvtColor(cv2.convertScaleAbs(view, alpha=1 / max(light, DIMMEST)), cv2.COLOR_RGB2RGBA)
     if mask:
         view[..., 3] = resized(np.asarray(mask.crop(box)), size)
@@ -61,12 +66,23 @@ def moment_of(picture: Image.Image, mask: Image.Image | None, earlier: Bars) -> 
 
 
 def moments_of(frames: Iterable[tuple[Image.Image, Image.Image | None]]) -> Iterator[Moment]:
-    """Of pictures with their masks."""
-    last, bars = None, NO_BARS
+    """Of pictures with their masks. Their motion is left to `follow`."""
+    size, bars = None, NO_BARS
     for picture, mask in frames:
-        moment, bars = moment_of(picture, mask, bars if last and last.picture.size == picture.size else NO_BARS)
-        if last and last.box == moment.box:
-            back, onward = motion_between(grey_of(last.view), grey_of(moment.view))
-            if np.mean(misfit_of(moment.view, pulled(last.view, back)) > CUT_MISFIT) < CUT_SHARE:
-                moment.back, moment.onward = back, onward
-        yield (last := moment)
+        moment, bars = moment_of(picture, mask, bars if picture.size == size else NO_BARS)
+        size = picture.size
+        yield moment
+
+
+def with_motion(last: Moment | None, moment: Moment) -> Moment:
+    if last and last.box == moment.box:
+        back, onward = motion_between(grey_of(last.view), grey_of(moment.view))
+        if np.mean(misfit_of(moment.view, pulled(last.view, back)) > CUT_MISFIT) < CUT_SHARE:
+            moment.back, moment.onward = back, onward
+    return moment
+
+
+def follow(last: Moment | None, moments: Iterable[Moment]) -> Iterator[Moment]:
+    """`moments`, which come after `last`, with their motion."""
+    pairs: Iterable[Any] = itertools.pairwise(itertools.chain([last], moments))
+    return in_order((functools.partial(with_motion, *pair) for pair in pairs), THREADS, 2 * THREADS)

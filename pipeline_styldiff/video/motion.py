@@ -17,14 +17,13 @@ AS_GOOD, BETTER = 0.1, 0.3  # by how much a thing's own motion must beat the cam
 SUSPECT = 2.0  # and so much more for each pixel between the two, since a chance match is mostly a far one
 CAMERA_POINTS, CAMERA_SLACK = 12, 0.5  # their spacing, and how far they may miss its motion
 CAMERA_WIDTH = 0.6  # the share of the picture's width over which things must follow it
-TREMBLING, SWEEPING = 0.3, 0.5  # its speeds. A blank sky need not tremble, but must sweep along
+TREMBLING, SWEEPING = 0.25, 0.45  # its speeds. A blank sky need not tremble, but must sweep along
 RIGID = 0.65  # the share of the points that must follow it
-STAYING = (0.2, 0.1)  # a logo, or what the camera tracks, fits so much worse with its motion than without
 
 
 def flow_between(now: Array, other: Array) -> Array:
     """Dense inverse search (Kroeger et al., 2016) on two grey views."""
-    search = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_FAST)
+    search = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_ULTRAFAST)
     search.setFinestScale(1)
     return search.calc(now, other, None)
 
@@ -56,13 +55,13 @@ def camera_between(now: Array, other: Array, flow: Array) -> Camera | None:
     homography, fitting = cv2.findHomography(starts, starts + shifts, cv2.RANSAC, CAMERA_SLACK, maxIters=200)
     if homography is None or fitting.mean() < RIGID or not 0.5 < np.linalg.det(homography[:2, :2]) < 2:
         return None
-    if not (sweeps := float(ramp(np.median(np.hypot(*shifts[fitting[:, 0] > 0].T)), TREMBLING, SWEEPING))):
-        return None
     moved, unmoved = misfit_by(shifts_by(homography, size_of(now)), now, other), misfit_by(None, now, other)
     follows, stays = unmoved > 1.5 * moved + AS_GOOD, moved > 1.5 * unmoved + AS_GOOD / 2
     if follows.mean() < 2 * stays.mean() or np.mean(follows.mean(0) > 0.05) < CAMERA_WIDTH:
         return None
-    return Camera(homography, sweeps * ramp(softened(moved - unmoved, WIDE_WINDOW), *STAYING))
+    sweeps = float(ramp(np.median(np.hypot(*shifts[fitting[:, 0] > 0].T)), TREMBLING, SWEEPING))
+    # A logo, or what the camera tracks, fits plainly worse with its motion than without.
+    return Camera(homography, ramp(softened(unmoved - moved, WIDE_WINDOW) + 2 * AS_GOOD * sweeps, 0, AS_GOOD))
 
 
 def tidied(flow: Array, plain: Array | None, now: Array, other: Array) -> Array:

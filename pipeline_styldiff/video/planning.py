@@ -9,6 +9,7 @@ import numpy as np
 
 from .arrays import Array, cv2, pulled, ramp, softened, widened
 from .moments import Moment, misfit_of
+from .overlapping import THREADS, in_order
 from .shifts import chained, length_of, outside, strain_of
 
 FITS, MISFITS = 9.0, 16.0  # in levels: between these, new paint takes the place of the old
@@ -36,10 +37,11 @@ class Link:
         return cls(shifts, seen, misfit)
 
 
-def links_to(key: Moment, moments: Sequence[Moment], steps: Sequence[Array | None]) -> list[Link]:
+def links_to(key: Moment, moments: Sequence[Moment], steps: Sequence[Array]) -> list[Link]:
     """`moments` lead away from `key`, and each of `steps` goes one of them back towards it."""
     ways = itertools.accumulate(steps, lambda rest, step: chained(step, rest))
-    return [Link.of(moment, key, shifts) for moment, shifts in zip(moments, ways, strict=True)]
+    calls = (functools.partial(Link.of, moment, key, shifts) for moment, shifts in zip(moments, ways, strict=True))
+    return list(in_order(calls, THREADS, len(moments)))
 
 
 def links_to_last(moments: Sequence[Moment]) -> list[Link]:

@@ -2,7 +2,8 @@
 
 import contextlib
 import dataclasses
-import logging
+import math
+import threading
 from collections.abc import Iterator
 from fractions import Fraction
 from pathlib import Path
@@ -11,13 +12,14 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from .colours import BT709, Colours
-from .footage import av, main_stream, opened, packets
-from .frames import Frames, Shot
+from .colours import BT709
+from .footage import av
+from .journal import Entry, Journal, journal_of
+from .moments import opaque
+from .playback import Playback, Still
 from .sound import CopiedSound, MendedSound
-from .survey import Survey
-
-logger = logging.getLogger(__name__)
+from .stamps import WRITER
+from .timing import Excerpt
 
 
 @dataclasses.dataclass(frozen=True)
@@ -42,15 +44,7 @@ WRITTEN = {
     ".webm": Format("webm", UNSHIFTED, VP9, "libopus", ("opus", "vorbis"), for_the_web=True),
 }
 TICKS = 90000  # a second, at most
-STAMP = "styldiff"
-
-
-def is_own_video(path: Path) -> bool:
-    """For MP4. The stamp is the name of the encoder, which any editor replaces with its own."""
-    if path.is_file():
-        with contextlib.suppress(OSError), opened(path) as container:
-            return container.metadata.get("encoder") == STAMP
-    return False
+KEYFRAMES = {"g": "120"}  # an interrupted job goes on from the last one
 
 
 def even(side: int) -> int:
@@ -59,78 +53,90 @@ def even(side: int) -> int:
 
 
 class Recording:
-    """A new video with the timing, sound, rotation and colour range of `source`, and frames of the caller's."""
+    """A new video with the timing, sound, rotation and colour range of another, and frames of the caller's.
 
-    def __init__(self, source: Any, target: Any, path: Path, kind: Format, facts: Survey) -> None:
-        self.source, self.target, self.facts = source, target, facts
-        self.video = main_stream(source, path)
-        self.frames, self.colours = Frames(self.video, path, facts), Colours(facts.first, path)
-        matrix = facts.matrix
-        self.turns = round(facts.first.rotation / 90)
-        self.mirrored = bool(matrix and matrix[0] * matrix[4] < matrix[1] * matrix[3])
+    One thread may `write` while another lets it `hear`.
+    """
+
+    def __init__(self, playback: Playback, target: Any, kind: Format, part: Excerpt, journal: Journal) -> None:
+        self.playback, self.facts, self.target, self.part = playback, playback.facts, target, part
         self.stream = self.add_video(*kind.video_encoder)
-        self.sound = {index: self.add_sound(source.streams[index], kind) for index in facts.tracks}
+        self.sound = {index: self.add_sound(playback.container.streams[index], kind) for index in self.facts.tracks}
         self.durations: dict[int, int] = {}  # of the frames in the encoder
-        target.metadata["encoding_tool"] = STAMP
+        self.journal, self.muxing = journal, threading.Lock()
+        self.latest = -(2**62)  # decoding time
+        self.earlier = journal.done()
         target.start_encoding()
+
+    @property
+    def resumed(self) -> tuple[Fraction, Image.Image] | None:
+        """The time of the frame to go on from, and its picture."""
+        if not (entry := self.journal.resumed):
+            return None
+        decoder: Any = av.CodecContext.create(self.stream.codec_context.codec.canonical_name, "r")
+        decoder.extradata = self.stream.codec_context.extradata
+        (frame,) = decoder.decode(av.Packet(entry.data)) + decoder.decode(None)
+        return entry.pts * self.tick, self.playback.picture_of(frame)
 
     def add_video(self, encoder: str, options: dict[str, str]) -> Any:
         rate, first = self.facts.rate, self.facts.first
         self.tick = Fraction(1, TICKS - TICKS % rate.numerator or TICKS)  # a whole number of them to a frame
-        stream = self.target.add_stream(encoder, rate, options, time_base=self.tick)
+        stream = self.target.add_stream(encoder, rate, options | KEYFRAMES, time_base=self.tick)
         codec = stream.codec_context
         codec.width, codec.height, codec.pix_fmt = even(first.width), even(first.height), "yuv420p"
         codec.colorspace = codec.color_primaries = codec.color_trc = BT709
-        codec.color_range = self.colours.range
-        if self.video.sample_aspect_ratio:
-            codec.sample_aspect_ratio = self.video.sample_aspect_ratio
+        codec.color_range = self.playback.colours.range
+        if self.playback.video.sample_aspect_ratio:
+            codec.sample_aspect_ratio = self.playback.video.sample_aspect_ratio
         stream.set_display_matrix(self.facts.matrix)
         return stream
 
     def add_sound(self, stream: Any, kind: Format) -> CopiedSound | MendedSound:
         track = self.facts.tracks[stream.index]
+        unbroken = self.part == Excerpt() and self.facts.clock.is_steady(stream.index)
         sound: CopiedSound | MendedSound
-        if self.facts.clock.is_steady(stream.index) and track.can_be_copied(
-            stream, kind.copied_sound, kind.for_the_web
-        ):
+        if unbroken and track.can_be_copied(stream, kind.copied_sound, kind.for_the_web):
             sound = CopiedSound(stream, self.target)
         else:
-            sound = MendedSound(stream, self.target, kind.sound_encoder, track.layout)
+            sound = MendedSound(stream, self.target, kind.sound_encoder, track.layout, self.part)
         language = stream.language or ""
         sound.stream.disposition = stream.disposition
         sound.stream.metadata.clear()
         sound.stream.metadata.update({"language": language} if language and language.isascii() else {})
         return sound
 
-    def shots(self) -> Iterator[Shot]:
-        """The sound between them passes to the target as they are read."""
-        for packet in packets(self.source):
-            self.facts.clock.correct(packet)
-            if packet.stream is self.video:
-                yield from self.frames.read(packet)
-            elif packet.stream.index in self.sound:
-                self.sound[packet.stream.index].write(packet)
-        yield from self.frames.read(None)
+    def mux(self, entry: Entry) -> None:
+        packet = av.Packet(entry.data)
+        packet.stream, packet.time_base, packet.is_keyframe = self.stream, self.tick, entry.is_keyframe
+        # A new encoder guesses its first decoding times, which at an uneven frame rate may overlap the old one's.
+        packet.dts = self.latest = max(entry.dts, self.latest + 1)
+        packet.pts, packet.duration = entry.pts, entry.duration
+        self.target.mux(packet)
 
-    def pictures(self) -> Iterator[Image.Image]:
-        """The source's, upright and in RGB."""
-        for shot in self.shots():
-            self.shot, pixels = shot, self.colours.to_rgb(shot.frame)
-            yield Image.fromarray(np.rot90(pixels[::-1] if self.mirrored else pixels, self.turns))
+    def catch_up(self, seconds: float) -> None:
+        """With the frames of an interrupted job, so that they lie beside their sound."""
+        while self.latest < seconds / self.tick and (entry := next(self.earlier, None)):
+            self.mux(entry)
 
-    def write(self, picture: Image.Image) -> None:
-        """In place of the picture that was read last."""
-        pixels = np.rot90(np.asarray(picture), -self.turns)
-        pixels = (pixels[::-1] if self.mirrored else pixels)[: self.stream.height, : self.stream.width]
-        frame = self.colours.to_yuv(np.broadcast_to(pixels, (self.stream.height, self.stream.width, 3)))
-        frame.pts, frame.time_base = round(self.shot.time / self.tick), self.tick
-        self.durations[frame.pts] = round(self.shot.duration / self.tick)
+    def hear(self, packet: Any) -> None:
+        with self.muxing:
+            self.catch_up(float((packet.pts or 0) * packet.time_base) - self.part.start)
+            self.sound[packet.stream.index].write(packet)
+
+    def write(self, still: Still) -> None:
+        pixels = self.playback.as_stored(opaque(still.picture))[: self.stream.height, : self.stream.width]
+        frame = self.playback.colours.to_yuv(np.broadcast_to(pixels, (self.stream.height, self.stream.width, 3)))
+        frame.pts, frame.time_base = round(still.time / self.tick), self.tick
+        self.durations[frame.pts] = round(still.duration / self.tick)
         self.encode(frame)
 
     def encode(self, frame: Any) -> None:
         for packet in self.stream.encode(frame):
-            packet.duration = self.durations.pop(packet.pts, 0)
-            self.target.mux(packet)
+            entry = Entry(packet.pts, packet.dts, self.durations.pop(packet.pts, 0), packet.is_keyframe, bytes(packet))
+            with self.muxing:
+                self.catch_up(math.inf)
+                self.mux(entry)
+            self.journal.add(entry)
 
     def finish(self) -> None:
         self.encode(None)
@@ -139,17 +145,13 @@ class Recording:
 
 
 @contextlib.contextmanager
-def recording(source: Path, target: Path, scratch: Path, facts: Survey) -> Iterator[Recording]:
+def recording(playback: Playback, scratch: Path, target: Path, part: Excerpt, stamp: str) -> Iterator[Recording]:
     """Writes `scratch`, in the format that `target` names."""
     kind = WRITTEN[target.suffix.lower()]
-    try:
-        with opened(source) as old, av.open(f"file:{scratch}", "w", kind.muxer, container_options=kind.options) as new:
-            video = Recording(old, new, source, kind, facts)
-            yield video
-            video.finish()
-    except av.FFmpegError as error:
-        raise OSError(f"Cannot write {target} from {source} ({error.strerror}). Nothing there has changed.") from error
-    if lost := video.frames.lost:
-        logger.warning(f"{source} has {lost} frames that cannot be read. The frame before each is shown for longer.")
-    if any(track.broken for track in facts.tracks.values()):
-        logger.warning(f"{source} has sound that cannot be read. The result is silent there.")
+    with (
+        journal_of(target, f"{stamp}-{av.__version__}") as journal,  # another encoder's frames might not fit
+        av.open(f"file:{scratch}", "w", kind.muxer, container_options=kind.options) as file,
+    ):
+        file.metadata.update(encoding_tool=WRITER, comment=stamp)
+        yield (video := Recording(playback, file, kind, part, journal))
+        video.finish()

@@ -55,7 +55,7 @@ class Scene:
         """`needed` is a box in shares of the frame."""
         self.shot, self.frame, self.painters = shot, frame, 0
         self.whole_size = width, height = working_size(frame.size, brush_size)
-        columns, rows = span_around(*needed[::2], width), span_around(*needed[1::2], height)
+        columns, rows = span_around(needed[0], needed[2], width), span_around(needed[1], needed[3], height)
         self.window, self.size = (..., rows, columns), (columns.stop - columns.start, rows.stop - rows.start)
         left, right = (round(x * frame.width / width) for x in (columns.start, columns.stop))
         top, bottom = (round(y * frame.height / height) for y in (rows.start, rows.stop))

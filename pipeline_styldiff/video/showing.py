@@ -16,7 +16,9 @@ def cover_of(mask: Image.Image, paint: Array, options: Options) -> Image.Image:
     size = working_size(mask.size, options.brush_size)
     small = to_tensor(mask.resize(size, Image.Resampling.BILINEAR, reducing_gap=2)) / 2 + 0.5
     reach = reach_of_strokes(small, to_tensor(Image.fromarray(resized(paint, size)))[:, :3])
-    cover = to_picture(2 * cover_by_mask(options.strength * small, reach) - 1).resize(mask.size, Image.Resampling.BILINEAR)
+    cover = to_picture(2 * cover_by_mask(options.strength * small, reach) - 1).resize(
+        mask.size, Image.Resampling.BILINEAR
+    )
     return Image.fromarray(np.asarray(cover) * (np.asarray(mask) > 0))
 
 

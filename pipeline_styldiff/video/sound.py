@@ -8,7 +8,7 @@ import numpy as np
 
 from .filters import Chain, Filter
 from .footage import av, decoded
-from .timing import PRIMING, end_of
+from .timing import PRIMING, Excerpt, end_of
 
 RATE = 48000
 BITS_PER_CHANNEL = 96000
@@ -80,7 +80,8 @@ class CopiedSound:
 class MendedSound:
     """One unbroken track from zero: gaps and broken packets become silence, and what overlaps is left out."""
 
-    def __init__(self, source: Any, target: Any, encoder: str, layout: str) -> None:
+    def __init__(self, source: Any, target: Any, encoder: str, layout: str, part: Excerpt) -> None:
+        self.part = part
         self.source, self.target, self.layout = source, target, av.AudioLayout(layout)
         bit_rate = BITS_PER_CHANNEL * min(self.layout.nb_channels, 4)
         self.stream = target.add_stream(encoder, RATE, layout=layout, bit_rate=bit_rate)
@@ -102,11 +103,15 @@ class MendedSound:
         return [("pan", f"stereo|c0<{left}|c1<{right}" if right else "mono|c0=c0"), *filters]
 
     def write(self, packet: Any) -> None:
+        if self.part.start and packet is not None and packet.pts is not None and end_of(packet) < self.part.start - 1:
+            return
         frames = decoded(self.source, packet)
         if frames is None:
             self.slack = ROUNDING
         for frame in frames or []:
-            time = self.due if frame.pts is None else float(frame.pts * self.source.time_base)
+            time = self.due if frame.pts is None else float(frame.pts * self.source.time_base) - self.part.start
+            if time + self.part.start >= self.part.end:
+                return
             if time < self.due - self.slack:
                 self.slack = ROUNDING
                 continue

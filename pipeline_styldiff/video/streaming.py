@@ -1,5 +1,6 @@
 """Painting a stream of frames so that strokes stay on things."""
 
+import dataclasses
 import itertools
 from collections.abc import Iterable, Iterator
 from typing import Any
@@ -10,12 +11,11 @@ from ..checks import check_range
 from ..declaring import declared
 from ..files.reading import open_picture
 from ..imaging.pictures import fitted_mask, to_output, unbatch
-from ..options import MASKS, Options
+from ..options import Options
 from .keys import Easel
 from .moments import moments_of
-from .showing import shown
 
-LOOK_AHEAD, MOST_LOOK_AHEAD = 19, 100
+LOOK_AHEAD, MOST_LOOK_AHEAD = 31, 100
 FOR_PICTURES = {
     **dict.fromkeys(("generator", "num_images_per_prompt", "return_dict"), "To choose its strokes, pass seed."),
     **dict.fromkeys(("width", "height", "dpi"), "It keeps its size, so leave that out."),
@@ -57,12 +57,12 @@ def with_masks(
 def painted_frames(
     pipe: Any,
     frames: Iterable[Any],
-    given: dict[str, Any],
     *,
     masks: Iterable[Any] | None = None,
     seed: int | None = None,
     look_ahead: int = LOOK_AHEAD,
     first: Image.Image | None = None,
+    **given: Any,
 ) -> Iterator[Image.Image]:
     """With `first`, an earlier result for the first frame, the strokes go on from that."""
     check_range("look_ahead", look_ahead, 0, MOST_LOOK_AHEAD, whole=True)
@@ -71,10 +71,8 @@ def painted_frames(
     if not options.strength:
         yield from (picture.copy() for picture, _ in pairs)
         return
-    passed_on = {name: value for name, value in given.items() if name not in (*MASKS, "invert_mask", "output_type")}
-    easel = Easel(pipe, passed_on, seed, only_picture(options.face_mask, "face_mask"), first)
-    for moment, paint in easel.paints(moments_of(pairs), look_ahead):
-        yield shown(moment, paint, options)
+    options = dataclasses.replace(options, face_mask=only_picture(options.face_mask, "face_mask"))
+    yield from Easel(pipe, given, options, seed, first).frames(moments_of(pairs), look_ahead)
 
 
 def paint_frames(
@@ -96,5 +94,5 @@ def paint_frames(
         look_ahead: How many more frames may be read before one is given. Fewer is slower, and less steady.
         options: As for a call of `pipe`, such as `strength`.
     """
-    for picture in painted_frames(pipe, frames, options, masks=masks, seed=seed, look_ahead=look_ahead):
+    for picture in painted_frames(pipe, frames, masks=masks, seed=seed, look_ahead=look_ahead, **options):
         yield to_output([picture], options.get("output_type", "pil"))[0]

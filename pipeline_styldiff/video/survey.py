@@ -10,7 +10,7 @@ from typing import Any
 from ..checks import explained
 from .footage import av, decoded, is_joinable, main_stream, opened, packets
 from .sound import Track
-from .timing import Clock, end_of
+from .timing import Clock, Excerpt, end_of
 
 MISSING_SECONDS = 0.5
 TS_PACKET_SIZES = (188, 192, 204)
@@ -24,6 +24,11 @@ class Survey:
     reordered: bool  # whether the packets' times are out of order, as the true times of B-frames are
     clock: Clock
     tracks: dict[int, Track]  # by stream; only those that can be heard
+
+    def count_in(self, part: Excerpt) -> int:
+        """Of frames. It is an estimate, unless `part` is the whole."""
+        length = self.clock.shown_until or 1
+        return round(self.count * max(0, min(part.end, length) - part.start) / length)
 
     @property
     def matrix(self) -> tuple[int, ...] | None:

@@ -2,6 +2,7 @@
 
 import bisect
 import dataclasses
+import math
 from collections import Counter, defaultdict
 from typing import Any
 
@@ -9,6 +10,12 @@ JITTER = 0.1  # a clock that goes back by less has not jumped
 PRIMING = 0.1  # sound that leads by less is its encoder's run-up, and does not delay the picture
 PAUSE = 1.0  # a joinable stream with neither picture nor sound for longer has jumped
 LONG_PAUSE = 10.0  # the same where there is only one of them to go by
+
+
+@dataclasses.dataclass(frozen=True)
+class Excerpt:
+    start: float = 0.0
+    end: float = math.inf
 
 
 @dataclasses.dataclass
@@ -101,6 +108,14 @@ class Clock:
                 sound.shift = picture.shift if sound.meets(picture) else going_on
                 heard[sound.stream] = max(heard[sound.stream], sound.end + sound.shift)
                 heard_to_byte = max(heard_to_byte, sound.last_byte)
+
+    @property
+    def shown_from(self) -> float:
+        return min((run.start + run.shift for run in self.runs[self.video]), default=0)
+
+    @property
+    def shown_until(self) -> float:
+        return max((run.end + run.shift for run in self.runs[self.video]), default=0)
 
     def is_steady(self, stream: int) -> bool:
         return len(self.runs[stream]) == 1
