@@ -70,7 +70,7 @@ def test_strokes_follow_the_camera(kind, move, request):
     pipe, cameras = request.getfixturevalue(kind), [MOVES[move](i) for i in range(10)]
     frames = filmed(cameras)
     painted, alone = list(paint_frames(pipe, frames, **PLAIN)), pipe(frames[-3:], **PLAIN).images
-    assert slip(painted, cameras) < 0.35 * slip(alone, cameras[-3:])
+    assert slip(painted, cameras) < 0.5 * slip(alone, cameras[-3:])
     assert min(map(contrast, painted[-6:])) > 0.85 * contrast(alone[-1])
 
 

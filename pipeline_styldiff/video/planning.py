@@ -19,7 +19,7 @@ SHORTEST_SPAN = 2
 WEAR_BY_STRAIN, WEAR_BY_MOVING = 2.2, 0.09  # paint is replaced at a wear of about 1
 WORN_OUT = 3.0
 PATCH = 24  # places of about this many pixels wear out together
-LEAST_RENEWED = 0.002  # a share of the frame that is worth painting
+SPECK = 11  # pixels
 
 
 @dataclasses.dataclass(frozen=True)
@@ -68,6 +68,15 @@ def lifetimes(shape: tuple[int, ...]) -> Array:
     return cv2.resize(patches, shape[::-1], interpolation=cv2.INTER_CUBIC)
 
 
+def without_stray_specks(due: Array, misfit: Array) -> Array:
+    """Faint ones wait until something near them is painted, or every key would be painted from edge to edge."""
+    pressing = (softened(due, SPECK) > 0.6) | (misfit > 2 * MISFITS)
+    left, top, width, height = cv2.boundingRect(widened(pressing.view(np.uint8), SPECK))
+    near = np.zeros_like(due)
+    near[top : top + height, left : left + width] = 1
+    return due * near
+
+
 @dataclasses.dataclass(frozen=True)
 class Condition:
     """Of a key's paint."""
@@ -86,5 +95,5 @@ class Condition:
         wear = pulled(self.wear, link.shifts) + WEAR_BY_STRAIN * strain_of(link.shifts) + WEAR_BY_MOVING * moving
         misfit = misfit_of(moment.view, made_for) + OUTSIDE_LEVELS * outside(link.shifts)
         due = ramp(np.maximum(ramp(misfit, FITS, MISFITS), ramp(wear / lifetimes(wear.shape), 0.9, 1.1)), 0.3, 0.7)
-        share = softened(widened(due, 7), 5) * (due.mean() > LEAST_RENEWED)
+        share = softened(widened(without_stray_specks(due, misfit), 7), 5)
         return Condition(cv2.blendLinear(made_for, moment.view, 1 - share, share), wear * (1 - share)), share
