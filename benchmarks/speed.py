@@ -8,12 +8,10 @@ import shutil
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-import av
 import numpy as np
 import onnxruntime
 import torch
@@ -22,7 +20,6 @@ from PIL import Image, ImageOps
 from playwright.sync_api import sync_playwright
 from timing import Work, cold, print_table, seconds_of, taking_turns
 
-from pipeline_styldiff import paint_frames
 from pipeline_styldiff.bundled import PAINTING
 from pipeline_styldiff.calling.preparing import accepts, first_painter, painting_after
 from pipeline_styldiff.cli.common import load_pipeline
@@ -33,14 +30,8 @@ from pipeline_styldiff.training.extractors import named_extractor
 PHOTO = Path(__file__).parents[1] / "examples" / "photos" / "golden_temple.jpg"
 PORTRAIT = PHOTO.with_name("astronaut.jpg")
 SIZES = {"128": (128, 128), "512": (512, 512), "1080p": (1920, 1080), "4K": (3840, 2160), "24MP": (6000, 4000)}
-PARTS = ("python", "command", "video", "export", "page", "paper", "compile")
+PARTS = ("python", "command", "export", "page", "paper", "compile")
 STYLDIFF = (sys.executable, "-m", "pipeline_styldiff")
-FRAMES = 24
-
-
-def pan(photo: Image.Image, size: tuple[int, int]) -> Iterator[Image.Image]:
-    wide = ImageOps.fit(photo, (size[0] + 5 * FRAMES, size[1]))
-    return (wide.crop((5 * i, 0, 5 * i + size[0], size[1])) for i in range(FRAMES))
 
 
 def crowded(photo: Image.Image) -> Image.Image:
@@ -105,21 +96,6 @@ class Bench:
         print_table("`styldiff apply`, cold", self.photos, rows)
         imports = cold(sys.executable, "-c", "from diffusers import DiffusionPipeline, UNet2DModel")
         print(f"\nImporting torch and diffusers: {imports}. styldiff --help: {cold(*STYLDIFF, '--help')}.")
-
-    def video(self) -> None:
-        rows, sizes = collections.defaultdict[str, list[float | str]](list), [(640, 360), (1920, 1080)]
-        for width, height in sizes:
-            frames, clip = list(pan(Image.open(PHOTO), (width, height))), self.folder / "clip.mp4"
-            with av.open(clip, "w") as file:
-                stream = file.add_stream("libx264", 30, {"preset": "veryfast"}, width=width, height=height)
-                for frame in [*map(av.VideoFrame.from_image, frames), None]:
-                    file.mux(stream.encode(frame))
-            for source, pipe in self.styles.items():
-                seconds = seconds_of(partial(collections.deque, paint_frames(pipe, frames), 0))
-                rows[f"{Path(source).name}, Python, frames a second"].append(FRAMES / seconds)
-            whole = cold(*STYLDIFF, "apply", source, clip, "--output", self.folder / "painted.mp4", "--overwrite")
-            rows[f"{Path(source).name}, `styldiff apply`, {FRAMES} frames"].append(whole)
-        print_table("Video", [f"{height}p" for _, height in sizes], rows)
 
     def export(self) -> None:
         file, source = self.folder / "style.onnx", list(self.styles)[-1]

@@ -20,7 +20,9 @@ def size_of(x: Array) -> Size:
 def resized(x: Array, size: Size) -> Array:
     if size == size_of(x):
         return x
-    return cv2.resize(x, size, interpolation=cv2.INTER_AREA if size[0] < x.shape[1] else cv2.INTER_LINEAR)
+    while x.shape[1] >= 2 * size[0] and x.shape[0] >= 2 * size[1]:  # several times as fast as INTER_AREA
+        x = cv2.resize(x, (x.shape[1] // 2, x.shape[0] // 2))
+    return cv2.resize(x, size)
 
 
 def pulled(x: Array, shifts: Array, interpolation: int = cv2.INTER_LINEAR) -> Array:

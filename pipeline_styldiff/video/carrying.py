@@ -4,6 +4,7 @@ Paint has the frame's size and four channels: red, green, blue, and the light of
 """
 
 import dataclasses
+import math
 
 import numpy as np
 from PIL import Image
@@ -49,8 +50,8 @@ def area_of(where: Array, like: Array) -> Area:
     """The part of `like` that holds all of `where`, which is a map at the size of a view."""
     left, top, width, height = cv2.boundingRect(where.view(np.uint8))
     across, down = np.divide(size_of(like), size_of(where))
-    rows = slice(int(max(0, top - 1) * down), int((top + height + 1) * down))
-    return rows, slice(int(max(0, left - 1) * across), int((left + width + 1) * across))
+    rows = slice(int(max(0, top - 1) * down), math.ceil((top + height + 1) * down))
+    return rows, slice(int(max(0, left - 1) * across), math.ceil((left + width + 1) * across))
 
 
 def carried(paint: Array, shifts: Array, area: Area, interpolation: int) -> Array:
@@ -60,11 +61,11 @@ def carried(paint: Array, shifts: Array, area: Area, interpolation: int) -> Arra
     return pulled(paint, resized(from_its_corner, size_of(paint))[area], interpolation)
 
 
-def new_share(back: Link, onward: Link, renewal: Renewal, progress: float) -> Array:
+def new_share(misfits: tuple[Array, Array], onward: Link, renewal: Renewal, progress: float) -> Array:
     """New paint comes in evenly over the span, but at once where only it fits."""
     share = pulled(renewal.share, onward.shifts)
     if progress < 1:
-        old, new = (1 / (1 + np.square(np.square(link.misfit / DOUBT))) for link in (back, onward))
+        old, new = (1 / (1 + np.square(np.square(misfit / DOUBT))) for misfit in misfits)
         passing = ramp(new / (old + new), 0.8, 0.97) * pulled(renewal.painted, onward.shifts) * min(1, 4 - 4 * progress)
         share = np.maximum(share * progress * new / (progress * new + (1 - progress) * old), passing)
     return softened(share, 3)
@@ -86,19 +87,19 @@ def touch_up(paint: Array, share: Array, unseen: Array) -> None:
         cv2.addWeighted(part, 1, cv2.cvtColor(light, cv2.COLOR_GRAY2RGBA), 1, -LEVEL, dst=part)
 
 
-def paint_between(
-    old: Array, renewal: Renewal | None, moment: Moment, back: Link, onward: Link, progress: float
-) -> Array:
+def paint_between(old: Array, renewal: Renewal | None, back: Link, onward: Link, progress: float) -> Array:
     """`progress` is 0 at the key that has the `old` paint, and 1 at the next."""
     interpolation = cv2.INTER_LINEAR if min(size_of(old)) > CRISP_UP_TO else cv2.INTER_CUBIC
-    paint, seen, share = old.copy(), back.seen, np.zeros_like(back.misfit)
+    paint, (seen, misfit) = old.copy(), back.compared()
+    share = np.zeros_like(misfit)
     if (moved := length_of(back.shifts) > 0.005).any():
         area = area_of(moved, paint)
         paint[area] = carried(old, back.shifts, area, interpolation if progress < 1 else cv2.INTER_CUBIC)
-    if renewal and (renewed := (share := new_share(back, onward, renewal, progress)) > 0.004).any():
-        area = area_of(renewed, paint)
+    if renewal:
+        seen_later, later_misfit = onward.compared()
+        share = new_share((misfit, later_misfit), onward, renewal, progress)
+        seen, area = cv2.blendLinear(seen, seen_later, 1 - share, share), area_of(share > 0.004, paint)
         weights = (resized(x, size_of(paint))[area] for x in (1 - share, share))
         cv2.blendLinear(paint[area], carried(renewal.paint, onward.shifts, area, interpolation), *weights, paint[area])
-        seen = cv2.blendLinear(seen, onward.seen, 1 - share, share)
-    touch_up(paint, share, unseen_in(moment, seen) if progress < 1 else np.zeros_like(share))
+    touch_up(paint, share, unseen_in(back.moment, seen) if progress < 1 else np.zeros_like(share))
     return paint if progress < 1 else with_strokes(paint)

@@ -11,7 +11,7 @@ from ..imaging.people import Face, People
 from .arrays import Array, pulled, resized, size_of
 
 FADE = 0.25  # how much of its weight a lost face loses at each key
-LOOKED_AT = 540  # the finder sees a frame reduced to no less than this short side
+LOOKED_AT = 512  # the finder sees a frame reduced to this short side
 
 
 class Cast:
@@ -35,8 +35,8 @@ class Cast:
         self.people = People(self.people.size, list(map(moved, self.people.faces)), skin_there)
 
     def follow(self, frame: Image.Image, find: Callable[[Image.Image], People]) -> People:
-        step = max(1, min(frame.size) // LOOKED_AT)
-        seen = find(frame.reduce(step))
+        step = max(1, min(frame.size) / LOOKED_AT)
+        seen = find(frame.resize((round(frame.width / step), round(frame.height / step)), Image.Resampling.BOX))
         faces = [Face(face.x * step, face.y * step, face.size * step, face.weight) for face in seen.faces]
         skin, box = seen.skin, (0, 0, *frame.size)
         if self.people:

@@ -71,11 +71,11 @@ class Easel:
         self.condition, share = self.condition.renewed(self.key, backs[-1])
         old, renewal = self.paint, self.renewal(self.key, share) if share.any() else None
 
-        def frame(number: int, moment: Moment, back: Link, onward: Link) -> tuple[Array, Image.Image]:
-            paint = paint_between(old, renewal, moment, back, onward, number / len(backs))
-            return paint, shown(moment, paint, self.options)
+        def frame(number: int, back: Link, onward: Link) -> tuple[Array, Image.Image]:
+            paint = paint_between(old, renewal, back, onward, number / len(backs))
+            return paint, shown(back.moment, paint, self.options)
 
-        calls = [functools.partial(frame, *each) for each in zip(itertools.count(1), moments, backs, onwards)]
+        calls = [functools.partial(frame, *each) for each in zip(itertools.count(1), backs, onwards)]
         for paint, picture in in_order(calls, THREADS, THREADS):
             self.paint = paint
             yield picture

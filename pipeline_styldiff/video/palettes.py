@@ -4,6 +4,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from ..imaging.colouring import halved
+from ..imaging.filters import rescale
 from ..imaging.transport import spread_over
 
 REMEMBERED, ASKED = 4096, 1024  # places of the earlier picture, and of the present one
@@ -14,7 +16,7 @@ HELD = 0.96  # of the change, at each key. So a long shot does come round to its
 
 def samples_of(photo: Tensor, content: Tensor, count: int) -> tuple[Tensor, Tensor]:
     """Both as (count, 3)."""
-    both = F.avg_pool2d(torch.cat([photo, content], dim=1), 2, ceil_mode=True)[0].flatten(1).T
+    both = torch.cat([halved(photo), halved(content)], dim=1)[0].flatten(1).T
     return both[spread_over(len(both), count, both.device)].split(3, dim=1)
 
 
@@ -27,8 +29,9 @@ class HeldColours:
         with torch.autocast(photo.device.type, enabled=False):
             if self.earlier:
                 table = self.changes(*self.earlier, *samples_of(photo, content, ASKED))
-                places = photo.flip(1).clamp(-1, 1).permute(0, 2, 3, 1)[None]
-                content = content + HELD * F.grid_sample(table, places, align_corners=True)[:, :, 0]
+                places = halved(photo).flip(1).clamp(-1, 1).permute(0, 2, 3, 1)[None]
+                change = F.grid_sample(HELD * table, places, align_corners=True)[:, :, 0]
+                content = content + rescale(change, content.shape[2:])
             self.earlier = samples_of(photo, content, REMEMBERED)
         return content
 

@@ -15,7 +15,7 @@ from .shifts import chained, length_of, outside, strain_of
 FITS, MISFITS = 9.0, 16.0  # in levels: between these, new paint takes the place of the old
 STRAIN_LEVELS, OUTSIDE_LEVELS = 25.0, 100.0  # the misfits that a stretch to twice the size, and no paint, count as
 UNSEEN, MOST_UNSEEN = 20.0, 0.015  # a misfit with both keys, and the share of a frame that may have it
-SHORTEST_SPAN = 2
+SHORTEST_SPAN, TRIED_EVERY = 2, 3  # frames
 WEAR_BY_STRAIN, WEAR_BY_MOVING = 2.2, 0.09  # paint is replaced at a wear of about 1
 WORN_OUT = 3.0
 PATCH = 24  # places of about this many pixels wear out together
@@ -26,28 +26,31 @@ SPECK = 11  # pixels
 class Link:
     """From a frame to a key."""
 
+    moment: Moment
+    key: Moment
     shifts: Array
-    seen: Array  # the key's view, brought to the frame
-    misfit: Array
 
-    @classmethod
-    def of(cls, moment: Moment, key: Moment, shifts: Array) -> "Link":
-        seen = pulled(key.view, shifts)
-        misfit = misfit_of(moment.view, seen) + STRAIN_LEVELS * strain_of(shifts) + OUTSIDE_LEVELS * outside(shifts)
-        return cls(shifts, seen, misfit)
+    def compared(self) -> tuple[Array, Array]:
+        """The key's view, brought to the frame, and its misfit there."""
+        seen = pulled(self.key.view, self.shifts)
+        misfit = misfit_of(self.moment.view, seen)
+        return seen, misfit + STRAIN_LEVELS * strain_of(self.shifts) + OUTSIDE_LEVELS * outside(self.shifts)
 
 
 def links_to(key: Moment, moments: Sequence[Moment], steps: Sequence[Array]) -> list[Link]:
     """`moments` lead away from `key`, and each of `steps` goes one of them back towards it."""
     ways = itertools.accumulate(steps, lambda rest, step: chained(step, rest))
-    calls = (functools.partial(Link.of, moment, key, shifts) for moment, shifts in zip(moments, ways, strict=True))
-    return list(in_order(calls, THREADS, len(moments)))
+    return [Link(moment, key, shifts) for moment, shifts in zip(moments, ways, strict=True)]
 
 
 def links_to_last(moments: Sequence[Moment]) -> list[Link]:
     *before, key = moments
-    own = Link.of(key, key, np.zeros_like(key.back))
-    return [*links_to(key, before[::-1], [moment.onward for moment in moments[:0:-1]])[::-1], own]
+    earlier = links_to(key, before[::-1], [moment.onward for moment in moments[:0:-1]])
+    return [*earlier[::-1], Link(key, key, np.zeros_like(key.back))]
+
+
+def share_unseen(back: Link, onward: Link) -> float:
+    return float(np.mean(np.minimum(back.compared()[1], onward.compared()[1]) > UNSEEN))
 
 
 def next_span(key: Moment, moments: Sequence[Moment]) -> tuple[list[Link], list[Link]]:
@@ -55,8 +58,11 @@ def next_span(key: Moment, moments: Sequence[Moment]) -> tuple[list[Link], list[
     backs, count = links_to(key, moments, [moment.back for moment in moments]), len(moments)
     while True:
         onwards = links_to_last(moments[:count])
-        unseen = max(np.mean(np.minimum(a.misfit, b.misfit) > UNSEEN) for a, b in zip(backs, onwards, strict=False))
-        if unseen < MOST_UNSEEN or count <= SHORTEST_SPAN:
+        tried = range(1, count - 1, TRIED_EVERY)
+        unseen = max(
+            in_order((functools.partial(share_unseen, backs[i], onwards[i]) for i in tried), THREADS, count), default=0
+        )
+        if unseen < MOST_UNSEEN:
             return backs[:count], onwards
         count = max(SHORTEST_SPAN, round(count * min(0.7, (MOST_UNSEEN / unseen) ** 0.5)))
 

@@ -4,7 +4,7 @@ import functools
 
 import numpy as np
 
-from .arrays import Array, Size, cv2, pulled, size_of, softened
+from .arrays import Array, Size, cv2, pulled, resized, size_of, softened
 
 
 @functools.lru_cache(maxsize=4)
@@ -45,6 +45,7 @@ def outside(shifts: Array) -> Array:
 
 def strain_of(shifts: Array) -> Array:
     """By what share they stretch, squeeze or shear each place. A turn counts for nothing."""
-    (xx, yx), (xy, yy) = (cv2.split(cv2.Sobel(shifts, -1, *way, scale=1 / 8)) for way in ((1, 0), (0, 1)))
+    halved = cv2.resize(shifts, [(side + 1) // 2 for side in size_of(shifts)])
+    (xx, yx), (xy, yy) = (cv2.split(cv2.Sobel(halved, -1, *way, ksize=1, scale=1 / 4)) for way in ((1, 0), (0, 1)))
     scale, shear = cv2.magnitude(2 + xx + yy, xy - yx), cv2.magnitude(xx - yy, xy + yx)
-    return softened((np.abs(scale - 2) + shear) / 2, 5)
+    return resized(softened((np.abs(scale - 2) + shear) / 2, 3), size_of(shifts))
