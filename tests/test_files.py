@@ -34,7 +34,8 @@ def test_real_awkward_files(tiny_style, tmp_path, capsys):
     stems = result_stems([folder], tmp_path, find_pictures)
     assert len(rows) == len(list(tmp_path.iterdir())) == 26
     for row in rows:
-        result = Image.open(tmp_path / f"{stems[folder / row['file']]}.png")
+        suffix = ".gif" if row["file"] == "animated.gif" else ".png"
+        result = Image.open(tmp_path / f"{stems[folder / row['file']]}{suffix}")
         assert (result.size, result.mode == "RGBA") == (
             (int(row["width"]), int(row["height"])),
             row["has_alpha"] == "1",

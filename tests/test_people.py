@@ -182,7 +182,7 @@ def test_a_face_that_is_lost_moves_on_with_its_head_and_fades():
     onward = np.full((32, 32, 2), (2, 0), np.float32)
     cast.move(-onward, onward)
     lost = after(1)
-    assert lost.faces == [Face(35, 30, 20, 0.75)] and lost.skin[0, 0, 30, 35] == 1
+    assert lost.faces == [Face(35, 30, 20, 0.75)] and lost.skin[0, 0, 30, 35] == 0.75
     assert not after(3).present
     assert after(1, Face(10, 10, 20)).faces == [Face(10, 10, 20)]
 

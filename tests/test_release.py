@@ -46,15 +46,14 @@ def test_a_wheel_built_from_a_git_url_trains_and_paints(parts, starry, tmp_path)
     [
         ("gradio", "studio", "studio"),
         ("av", "video", "apply starry in.mp4 --output out.mp4"),
+        ("cv2", "video", "apply starry in.mp4 --output out.mp4"),
         ("onnxscript", "export", "export starry --output a.onnx"),
     ],
 )
 def test_a_missing_extra_is_named_with_its_command(missing, extra, command, refused, monkeypatch):
     monkeypatch.setitem(sys.modules, missing, None)
     for name in [
-        name
-        for name in sys.modules
-        if re.search(r"styldiff\.(studio\.app|video\.(?!scene)|export|cli\.apply_video)", name)
+        name for name in sys.modules if re.search(r"styldiff\.(studio\.app|video\.|export|cli\.apply_video)", name)
     ]:
         monkeypatch.delitem(sys.modules, name)
     assert f'pip install ".[{extra}]"' in refused(*command.split())

@@ -117,6 +117,8 @@ def test_bad_videos_are_named_and_nothing_is_lost(tiny_style, tmp_path, refused,
         ("in.mp4", "in.mkv", "exists"),
         ("in.mp4", "in.mp4", "--overwrite", "one of the inputs"),
         ("in.mp4", "out.mp4", "--variations", 2, "does not apply"),
+        ("in.mp4", "out.mp4", "--format", "png", "does not apply"),
+        ("in.mp4", "out", "--format", "png", "does not apply"),
         ("in.mp4", "in.mkv", "--overwrite", "--t_trans", 5, "t_trans"),
     ]:
         assert cause in refused("apply", tiny_style, source, "--output", output, *options)

@@ -174,6 +174,11 @@ def test_bars_and_their_subtitles_stay(starry, border):
         assert levels(frame, result) == 0
 
 
+def test_bars_stay_black_as_the_picture_fades_in(starry):
+    frames = [ImageOps.expand(ImageEnhance.Brightness(view(200, 200)).enhance(i / 30), (0, 30)) for i in range(6)]
+    assert not any(np.asarray(result)[:30].any() for result in paint_frames(starry, frames, **PLAIN))
+
+
 def test_a_night_sky_and_a_black_frame_are_no_bars():
     night = np.asarray(view(200, 200)) * np.linspace(-0.4, 1, 192).clip(0)[:, None, None] ** 2
     assert bars_in(night.astype(np.uint8), NO_BARS) == bars_in(np.zeros((90, 90, 3), np.uint8), NO_BARS) == NO_BARS

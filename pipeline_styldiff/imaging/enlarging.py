@@ -19,23 +19,23 @@ BAND_PIXELS = 600_000  # so much of the small picture is prepared at once
 CONTEXT = 12  # with this many more rows on each side
 
 
-def grid_of(size: tuple[int, int], rows: range, device: torch.device, columns: Tensor | None = None) -> Tensor:
-    """The centres of those rows' pixels, as `grid_sample` counts them: (1, rows, width, 2). By default, all of them."""
-    across = ((torch.arange(size[0], device=device) if columns is None else columns) + 0.5) * (2 / size[0]) - 1
-    down = (torch.arange(rows.start, rows.stop, device=device) + 0.5) * (2 / size[1]) - 1
+def grid_at(size: tuple[int, int], rows: range, columns: Tensor) -> Tensor:
+    """The centres of those pixels, as `grid_sample` counts them: (1, rows, columns, 2)."""
+    across = (columns + 0.5) * (2 / size[0]) - 1
+    down = (torch.arange(rows.start, rows.stop, device=columns.device) + 0.5) * (2 / size[1]) - 1
     return torch.view_as_real(torch.complex(across[None], down[:, None]))[None]
 
 
-def only(x: Tensor, columns: Tensor | None) -> Tensor:
-    return x if columns is None else x[..., columns]
+def grid_of(size: tuple[int, int], rows: range, device: torch.device) -> Tensor:
+    return grid_at(size, rows, torch.arange(size[0], device=device))
 
 
 def sample(x: Tensor, grid: Tensor) -> Tensor:
     return F.grid_sample(x, grid, padding_mode="reflection", align_corners=False)
 
 
-def enlarged_rows(x: Tensor, size: tuple[int, int], rows: range, columns: Tensor | None = None) -> Tensor:
-    return sample(x, grid_of(size, rows, x.device, columns))
+def enlarged_rows(x: Tensor, size: tuple[int, int], rows: range) -> Tensor:
+    return sample(x, grid_of(size, rows, x.device))
 
 
 def sampled_box(x: Tensor, size: tuple[int, int], box: tuple[int, int, int, int], like: Tensor) -> Tensor:
@@ -91,7 +91,7 @@ def pull_of_edges(x: Tensor, amount: float) -> Tensor:
     return towards.tanh_().mul_(x.new_tensor([2 / x.shape[3], 2 / x.shape[2]]).view(1, 2, 1, 1) * (-PULL * amount))
 
 
-class Enlargement:
+class Enlarger:
     """Gives the rows of `painted` at `size`. Asked from top to bottom, it holds only one band of its work at a time."""
 
     def __init__(self, painted: Tensor, size: tuple[int, int]) -> None:
@@ -111,15 +111,15 @@ class Enlargement:
         self.paint.add_(F.interpolate(lost, scale_factor=2, mode="bilinear"), alpha=0.5)
         self.pull = pull_of_edges(self.paint, self.amount)
 
-    def rows(self, rows: range, columns: Tensor | None = None) -> Tensor:
+    def rows(self, rows: range, columns: Tensor) -> Tensor:
         if self.amount <= 0:
-            return only(self.painted[:, :, rows.start : rows.stop], columns)
+            return self.painted[:, :, rows.start : rows.stop, columns]
         height, width = self.painted.shape[2:]
         first = max(0, rows.start * height // self.size[1] - CONTEXT)
         end = min(height, rows.stop * height // self.size[1] + CONTEXT)
         if first not in self.band or end - 1 not in self.band:
             self.prepare(range(first, min(height, max(end, first + BAND_PIXELS // width))))
-        grid = grid_of(self.size, rows, self.painted.device, columns)
+        grid = grid_at(self.size, rows, columns)
         grid[..., 1] = ((grid[:, :, :1, 1] + 1) * height - 2 * self.band.start) / len(self.band) - 1
         for _ in range(PULLS):
             step = sample(self.pull, grid)

@@ -9,7 +9,7 @@ from PIL import Image, ImageChops
 from torch import Tensor
 
 from ..options import Options
-from .enlarging import Enlargement, enlarged_rows, only
+from .enlarging import Enlarger, enlarged_rows, grid_at, sample
 from .filters import chroma, luma, ramp, rescale
 from .lightening import COVERED, cover_by_mask, lightened, reach_of_strokes
 from .people import Box
@@ -54,22 +54,22 @@ class Overlay:
         self.coat, self.picture = coat, picture
         self.left, self.top, self.right, self.bottom = coat.box
         self.size = (self.right - self.left, self.bottom - self.top)
-        self.enlargement = Enlargement(coat.paint, self.size)
+        self.enlarger = Enlarger(coat.paint, self.size)
         self.detail = None  # the map of where to add detail, and the light that the coat has seen already
         if coat.sharp is not None and self.size[0] > coat.paint.shape[3]:
             self.detail = torch.cat([coat.sharp, luma(coat.photo)], dim=1)
 
-    def rows(self, rows: range, columns: Tensor | None = None) -> Tensor:
+    def rows(self, rows: range, columns: Tensor) -> Tensor:
         """Counted from the coat's top and left."""
-        paint = self.enlargement.rows(rows, columns)
+        paint = self.enlarger.rows(rows, columns)
         if self.detail is None:
             return paint
         height = self.detail.shape[2]
         if not self.detail[:, 0, rows.start * height // self.size[1] : rows.stop * height // self.size[1] + 1].any():
             return paint
-        sharp, seen = enlarged_rows(self.detail, self.size, rows, columns).chunk(2, dim=1)
+        sharp, seen = sample(self.detail, grid_at(self.size, rows, columns)).chunk(2, dim=1)
         box = (self.left, self.top + rows.start, self.right, self.top + rows.stop)
-        return paint + sharp * (only(luma(cut_from(self.picture, box, paint)), columns) - seen)
+        return paint + sharp * (luma(cut_from(self.picture, box, paint))[..., columns] - seen)
 
     def lay_on(self, strip: Tensor, top: int) -> None:
         """`strip` has the picture's rows from `top` on."""
@@ -100,7 +100,7 @@ def finished(photo: Image.Image, coats: Sequence[Coat], options: Options, mask: 
     result = Image.new("RGB", photo.size)
     for box in strips_of(photo.size):
         top, rows = box[1], range(box[1], box[3])
-        strip = whole.rows(rows)
+        strip = whole.rows(rows, torch.arange(photo.width, device=coats[0].paint.device))
         for overlay in others:
             overlay.lay_on(strip, top)
         if options.preserve_color or strength < COVERED or mask is not None:

@@ -18,6 +18,8 @@ def plan_all(inputs: Sequence[Path], output: Path, suffix: str | None, variation
             return plan_jobs(inputs, output, suffix, variations), []
         if len(inputs) > 1 or inputs[0].is_dir():
             raise ValueError(f"{output} names one video, but the input is several. Name a folder for the results.")
+        if suffix:
+            raise ValueError(f"--format does not apply: {output} has its format in its name.")
         return [], [Job(inputs[0], output, named=True)]
 
     def videos_in(path: Path) -> list[Path]:
@@ -35,5 +37,7 @@ def plan_all(inputs: Sequence[Path], output: Path, suffix: str | None, variation
             videos.append(dataclasses.replace(job, target=target))
         else:
             pictures.append(job)
+    if suffix and not pictures and not videos:
+        raise ValueError("--format does not apply to a video, which becomes an MP4 in a folder. Leave it out.")
     stems = result_stems(inputs, output, videos_in)
     return pictures, videos + [Job(file, fitting(output / stem, ".mp4")) for file, stem in stems.items()]

@@ -6,6 +6,7 @@ The file is `MAGIC`, and then for each packet its `HEAD`, its data, and the CRC-
 import contextlib
 import dataclasses
 import itertools
+import logging
 import struct
 import zlib
 from collections.abc import Iterator
@@ -14,13 +15,13 @@ from pathlib import Path
 from ..files.writing import hidden_name
 
 MAGIC = b"styldiff journal 1\n"
-HEAD = struct.Struct("<qqq?I")  # in the order of an `Entry`, with the length of its data
+HEAD = struct.Struct("<qqq?I")  # in the order of an `Encoded`, with the length of its data
 CHECKSUM = struct.Struct("<I")
 WORTH_KEEPING = 100  # frames. Fewer are soon painted again
 
 
 @dataclasses.dataclass(frozen=True)
-class Entry:
+class Encoded:
     pts: int
     dts: int
     duration: int
@@ -28,7 +29,7 @@ class Entry:
     data: bytes
 
 
-def entries_in(path: Path) -> Iterator[tuple[int, Entry]]:
+def entries_in(path: Path) -> Iterator[tuple[int, Encoded]]:
     """Each with its place in the file, up to the first that is not whole."""
     with path.open("rb") as file:
         if file.read(len(MAGIC)) != MAGIC:
@@ -39,23 +40,23 @@ def entries_in(path: Path) -> Iterator[tuple[int, Entry]]:
             data = file.read(min(length, size))
             if file.read(CHECKSUM.size) != CHECKSUM.pack(zlib.crc32(head + data)):
                 return
-            yield place, Entry(pts, dts, duration, is_keyframe, data)
+            yield place, Encoded(pts, dts, duration, is_keyframe, data)
 
 
 class Journal:
     def __init__(self, path: Path) -> None:
         self.path, self.count, self.end = path, 0, len(MAGIC)  # the entries that are done, and where they end
-        self.resumed: Entry | None = None  # the keyframe after them
+        self.resumed: Encoded | None = None  # the keyframe after them
         for count, (place, entry) in enumerate(entries_in(path) if path.exists() else ()):
             if entry.is_keyframe and count:
                 self.count, self.end, self.resumed = count, place, entry
         self.worth_keeping = bool(self.resumed)
 
-    def done(self) -> Iterator[Entry]:
+    def done(self) -> Iterator[Encoded]:
         """Those before `resumed`."""
         return (entry for _, entry in itertools.islice(entries_in(self.path), self.count))
 
-    def add(self, entry: Entry) -> None:
+    def add(self, entry: Encoded) -> None:
         """The first that is added takes the place of `resumed`, and of all after it."""
         record = HEAD.pack(entry.pts, entry.dts, entry.duration, entry.is_keyframe, len(entry.data)) + entry.data
         with self.path.open("rb+") as file:
@@ -74,6 +75,10 @@ def journal_of(target: Path, stamp: str) -> Iterator[Journal]:
         if not journal.resumed:
             journal.path.write_bytes(MAGIC)
         yield journal
+    except BaseException:
+        if journal.worth_keeping:
+            logging.getLogger(__name__).warning(f"What was painted of {target} is kept. Run the same job to go on.")
+        raise
     finally:
         if not journal.worth_keeping:
             journal.path.unlink(missing_ok=True)

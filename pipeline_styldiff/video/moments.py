@@ -18,7 +18,7 @@ from .overlapping import THREADS, in_order
 
 VIEW_PIXELS = 480 * 270
 DIM = 96  # a frame whose highlights are below this level is painted as if they reached it, and then dimmed
-DIMMEST = 1 / 24
+DIMMEST = 1 / 8  # more gain would make its noise look like motion
 CHANNEL_WEIGHTS = np.array([[0.4, 0.4, 0.4, 0.25]])
 CUT_MISFIT, CUT_SHARE = 14, 0.45  # a frame begins a shot if this share of it is so many levels off
 

@@ -14,7 +14,7 @@ from PIL import Image
 
 from .colours import BT709
 from .footage import av
-from .journal import Entry, Journal, journal_of
+from .journal import Encoded, Journal, journal_of
 from .moments import opaque
 from .playback import Playback, Still
 from .sound import CopiedSound, MendedSound
@@ -105,7 +105,7 @@ class Recording:
         sound.stream.metadata.update({"language": language} if language and language.isascii() else {})
         return sound
 
-    def mux(self, entry: Entry) -> None:
+    def mux(self, entry: Encoded) -> None:
         packet = av.Packet(entry.data)
         packet.stream, packet.time_base, packet.is_keyframe = self.stream, self.tick, entry.is_keyframe
         # A new encoder guesses its first decoding times, which at an uneven frame rate may overlap the old one's.
@@ -132,7 +132,9 @@ class Recording:
 
     def encode(self, frame: Any) -> None:
         for packet in self.stream.encode(frame):
-            entry = Entry(packet.pts, packet.dts, self.durations.pop(packet.pts, 0), packet.is_keyframe, bytes(packet))
+            entry = Encoded(
+                packet.pts, packet.dts, self.durations.pop(packet.pts, 0), packet.is_keyframe, bytes(packet)
+            )
             with self.muxing:
                 self.catch_up(math.inf)
                 self.mux(entry)
