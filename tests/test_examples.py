@@ -3,7 +3,7 @@ import runpy
 import sys
 
 from clips import frames_of, write_clip
-from conftest import ROOT, levels, photo, train_options
+from conftest import ROOT, levels, load, photo, train_options
 from PIL import Image
 
 from pipeline_styldiff.cli import build_parser
@@ -61,3 +61,10 @@ def test_people_figure(tmp_path, monkeypatch):
 def test_prints_figure(tmp_path, monkeypatch):
     run(monkeypatch, "prints_figure.py", tmp_path / "figure.jpg", 128)
     assert Image.open(tmp_path / "figure.jpg").size == (1544, 1160)
+
+
+def test_video_figure(tiny_style, tmp_path, monkeypatch):
+    pipe = load(tiny_style)
+    monkeypatch.setattr(type(pipe), "from_pretrained", lambda _: pipe)
+    run(monkeypatch, "video_figure.py", tmp_path / "figure.webp")
+    assert Image.open(tmp_path / "figure.webp").n_frames == 20

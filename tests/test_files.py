@@ -27,15 +27,14 @@ TURNS = {
 
 def test_real_awkward_files(tiny_style, tmp_path, capsys):
     folder = shared("pictures", "awkward")
-    assert cli("apply", tiny_style, folder, "--output", tmp_path, "--strength", 0) == 1
+    assert cli("apply", tiny_style, folder, "--output", tmp_path, "--strength", 0, "--format", "png") == 1
     errors = capsys.readouterr().err
     assert "truncated.jpg is cut short" in errors and "not_an_image.jpg is not a picture" in errors
     rows = [row for row in csv.DictReader((folder / "expected.tsv").open(), delimiter="\t") if row["outcome"] == "ok"]
     stems = result_stems([folder], tmp_path, find_pictures)
     assert len(rows) == len(list(tmp_path.iterdir())) == 26
     for row in rows:
-        suffix = ".gif" if row["file"] == "animated.gif" else ".png"
-        result = Image.open(tmp_path / f"{stems[folder / row['file']]}{suffix}")
+        result = Image.open(tmp_path / f"{stems[folder / row['file']]}.png")
         assert (result.size, result.mode == "RGBA") == (
             (int(row["width"]), int(row["height"])),
             row["has_alpha"] == "1",

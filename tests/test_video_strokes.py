@@ -15,6 +15,7 @@ from PIL import Image, ImageDraw, ImageEnhance, ImageOps
 from pipeline_styldiff import StyleDiffusionPipeline, paint_frames
 from pipeline_styldiff.video.arrays import grey_of
 from pipeline_styldiff.video.bars import NO_BARS, bars_in
+from pipeline_styldiff.video.moments import follow, moments_of
 from pipeline_styldiff.video.motion import motion_between
 
 SIZE, MIDDLE = (256, 192), (48, 40, 208, 152)
@@ -172,6 +173,18 @@ def test_bars_and_their_subtitles_stay(starry, border):
         assert levels(frame.crop(inside), result.crop(inside)) > 20
         result.paste(frame.crop(inside), inside)
         assert levels(frame, result) == 0
+
+
+def test_a_shot_that_has_faded_in_has_the_tones_of_its_photo(starry):
+    frames = [ImageEnhance.Brightness(view(200, 60)).enhance(min(1, i / 20)) for i in range(24)]
+    *_, last = paint_frames(starry, frames, **PLAIN)
+    assert np.mean(last) == pytest.approx(np.mean(starry(frames[-1], **PLAIN).images[0]), abs=5)
+
+
+def test_a_quick_change_of_light_is_no_cut():
+    frames = [(ImageEnhance.Brightness(view(200, 60)).enhance(share), None) for share in (1, 0.85, 0.7)]
+    moments = follow(None, moments_of([*frames, (OWL, None)]))
+    assert [moment.back is None for moment in moments] == [True, False, False, True]
 
 
 def test_bars_stay_black_as_the_picture_fades_in(starry):

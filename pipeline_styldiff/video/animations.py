@@ -24,12 +24,16 @@ CLEAR = 255  # the index of a GIF's transparent colour
 PALETTE_SLACK = 1.3  # a palette stays until its error has grown by this factor, since a new one would flicker
 
 
+def rgba_frame(picture: Image.Image) -> Any:
+    return av.VideoFrame.from_ndarray(np.asarray(picture.convert("RGBA")), "rgba")
+
+
 def transcode(source: Path, target: Path) -> None:
     with Image.open(source, formats=ANIMATION_FORMATS) as animation, av.open(target, "w") as video:
         stream = video.add_stream("ffv1", 100, width=animation.width, height=animation.height, time_base=MILLISECOND)
         stream.pix_fmt, time = "bgra", 0
         for picture in ImageSequence.Iterator(animation):
-            frame = av.VideoFrame.from_ndarray(np.asarray(open_picture(picture).convert("RGBA")), "rgba")
+            frame = rgba_frame(open_picture(picture))
             delay = round(picture.info.get("duration", 0))
             frame.pts, frame.time_base = time, MILLISECOND
             (packet,) = stream.encode(frame)
@@ -54,8 +58,9 @@ def plays_of(path: Path) -> int:
     if not is_animation_file(path):
         return 0
     with Image.open(path, formats=ANIMATION_FORMATS) as animation:
-        loop = animation.info.get("loop")
-        return 1 if loop is None else loop + 1 if loop and animation.format == "GIF" else loop
+        if (loop := animation.info.get("loop")) is None:
+            return 1
+        return loop + 1 if loop and animation.format == "GIF" else loop
 
 
 class GifColours:
@@ -95,22 +100,19 @@ class Animation:
             codec, playback.facts.rate, options, width=width, height=height, time_base=self.tick
         )
         self.stream.pix_fmt = "pal8" if self.gif else "bgra"
-        self.last: Fraction | None = None
-        self.start, self.end = Fraction(10**9), Fraction(0)
+        self.first: Fraction | None = None  # the times of the first frame and of the last that was written
+        self.last = self.length = Fraction(0)
 
     def hear(self, packet: Any) -> None:
         pass
 
     def write(self, still: Still) -> None:
-        self.start, self.end = min(self.start, still.time), still.time + still.duration
-        if self.last is not None and still.time < self.last + SHORTEST_DELAY:
+        self.first = still.time if self.first is None else self.first
+        self.length = still.time + still.duration - self.first
+        if self.first < still.time < self.last + SHORTEST_DELAY:
             return
         self.last, picture = still.time, still.picture.resize(self.size)
-        frame = (
-            self.gif.frame_of(picture)
-            if self.gif
-            else av.VideoFrame.from_ndarray(np.asarray(picture.convert("RGBA")), "rgba")
-        )
+        frame = self.gif.frame_of(picture) if self.gif else rgba_frame(picture)
         frame.pts, frame.time_base = round(still.time / self.tick), self.tick
         for packet in self.stream.encode(frame):
             packet.duration = round(max(still.duration, SHORTEST_DELAY) / self.tick)
@@ -122,10 +124,11 @@ class Animation:
 
 @contextlib.contextmanager
 def animation(playback: Playback, scratch: Path, suffix: str, plays: int, stamp: str) -> Iterator[Animation]:
-    loop = plays if suffix == ".webp" or not plays else plays - 1 or -1
+    repeats = {0: 0, 1: -1}.get(plays, plays - 1)  # as FFmpeg counts them for a GIF
+    loop = repeats if suffix == ".gif" else plays
     with av.open(f"file:{scratch}", "w", suffix[1:], container_options={"loop": str(loop)}) as target:
         yield (writer := Animation(playback, target))
         writer.finish()
     if suffix == ".webp":
-        end_webp_at(scratch, round((writer.end - writer.start) / MILLISECOND))
+        end_webp_at(scratch, round(writer.length / MILLISECOND))
     add_stamp(scratch, suffix, stamp)

@@ -67,6 +67,7 @@ class Easel:
         backs, onwards = next_span(self.key, moments[: self.reach])
         self.reach = None if len(backs) == len(moments) else 2 * len(backs)
         self.shot.cast.move(backs[-1].shifts, chained(moments[0].onward, onwards[0].shifts))
+        self.shot.expose(backs[-1].gain())
         self.key = moments[len(backs) - 1]
         self.condition, share = self.condition.renewed(self.key, backs[-1])
         old, renewal = self.paint, self.renewal(self.key, share) if share.any() else None

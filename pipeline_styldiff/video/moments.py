@@ -77,7 +77,9 @@ def moments_of(frames: Iterable[tuple[Image.Image, Image.Image | None]]) -> Iter
 def with_motion(last: Moment | None, moment: Moment) -> Moment:
     if last and last.box == moment.box:
         back, onward = motion_between(grey_of(last.view), grey_of(moment.view))
-        if np.mean(misfit_of(moment.view, pulled(last.view, back)) > CUT_MISFIT) < CUT_SHARE:
+        gain = (grey_of(moment.view).mean() + 1) / (grey_of(last.view).mean() + 1)  # a quick fade is no cut
+        relit = cv2.transform(pulled(last.view, back), np.diag([*[np.clip(gain, 0.7, 1.4)] * 3, 1]))
+        if np.mean(misfit_of(moment.view, relit) > CUT_MISFIT) < CUT_SHARE:
             moment.back, moment.onward = back, onward
     return moment
 

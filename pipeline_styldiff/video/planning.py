@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from .arrays import Array, cv2, pulled, ramp, softened, widened
+from .arrays import Array, cv2, grey_of, pulled, ramp, softened, widened
 from .moments import Moment, misfit_of
 from .overlapping import THREADS, in_order
 from .shifts import chained, length_of, outside, strain_of
@@ -29,6 +29,11 @@ class Link:
     moment: Moment
     key: Moment
     shifts: Array
+
+    def gain(self) -> float:
+        """How much lighter most things are in the frame than in the key."""
+        now, then = (grey_of(view)[::4, ::4] + 4.0 for view in (self.moment.view, pulled(self.key.view, self.shifts)))
+        return float(np.median(now / then))
 
     def compared(self) -> tuple[Array, Array]:
         """The key's view, brought to the frame, and its misfit there."""
@@ -59,9 +64,8 @@ def next_span(key: Moment, moments: Sequence[Moment]) -> tuple[list[Link], list[
     while True:
         onwards = links_to_last(moments[:count])
         tried = range(1, count - 1, TRIED_EVERY)
-        unseen = max(
-            in_order((functools.partial(share_unseen, backs[i], onwards[i]) for i in tried), THREADS, count), default=0
-        )
+        calls = (functools.partial(share_unseen, backs[i], onwards[i]) for i in tried)
+        unseen = max(in_order(calls, THREADS, count), default=0)
         if unseen < MOST_UNSEEN:
             return backs[:count], onwards
         count = max(SHORTEST_SPAN, round(count * min(0.7, (MOST_UNSEEN / unseen) ** 0.5)))

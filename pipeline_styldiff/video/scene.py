@@ -20,7 +20,9 @@ from .following import Cast
 from .palettes import HeldColours
 
 GRID = 16  # a thin network paints the same strokes for a part that starts at a multiple of this
-SURROUNDINGS = 32  # so many more pixels are painted around what is needed
+SIZE_STEP = 64  # torch keeps kernels for each size that it has met, so parts come in few
+OTHER_LIGHT = 1.08
+SURROUNDINGS = 24  # so many more pixels are painted around what is needed
 
 
 @dataclasses.dataclass(frozen=True)
@@ -40,12 +42,23 @@ class Shot:
     def __init__(self) -> None:
         self.cast = Cast()
         self.colours = collections.defaultdict[int, HeldColours](HeldColours)  # for each style of a blend
+        self.exposure = 1.0  # against that at which the colours were chosen
+
+    def expose(self, gain: float) -> None:
+        """Colours that were chosen for other light are let go, or a shot that fades in would stay too bright."""
+        self.exposure *= gain
+        if not 1 / OTHER_LIGHT < self.exposure < OTHER_LIGHT:
+            self.colours.clear()
+            self.exposure = 1.0
 
 
 def span_around(start: float, end: float, side: int) -> slice:
     """In pixels, from shares of the side."""
     first = max(0, math.floor((start * side - SURROUNDINGS) / GRID) * GRID)
-    return slice(first, min(side, math.ceil((end * side + SURROUNDINGS) / GRID) * GRID))
+    length = math.ceil((end * side + SURROUNDINGS - first) / SIZE_STEP) * SIZE_STEP
+    if first + length < side:
+        return slice(first, first + length)
+    return slice(first // SIZE_STEP * SIZE_STEP, side)
 
 
 class Scene:

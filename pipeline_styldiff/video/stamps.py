@@ -6,6 +6,7 @@ import os
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from PIL import Image
 
 from ..files.finding import find_pictures
@@ -31,10 +32,10 @@ def described(value: Any) -> Any:
         return described(value.tokens)
     if hasattr(value, "cpu"):
         return described(value.detach().cpu().float().numpy())
-    if hasattr(value, "tobytes"):
-        return value.size, hashlib.sha256(
-            (value.convert("RGBA") if isinstance(value, Image.Image) else value).tobytes()
-        ).hexdigest()
+    if isinstance(value, Image.Image):
+        return described(np.asarray(value.convert("RGBA")))
+    if isinstance(value, np.ndarray):
+        return value.shape, hashlib.sha256(value.tobytes()).hexdigest()
     return repr(value)
 
 
