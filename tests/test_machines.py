@@ -176,6 +176,8 @@ def compiler(monkeypatch):
     monkeypatch.setattr(compiling, "time", SimpleNamespace(perf_counter=clock))
     monkeypatch.setattr(compiling, "WARM_UP_CALLS", 0)
     monkeypatch.setattr(compiling, "TIMED_CALLS", 1)
+    monkeypatch.setattr("pipeline_styldiff.cli.apply_video.FRAMES_TO_A_KEY", 1)
+    monkeypatch.setattr("pipeline_styldiff.video.moments.CUT_SHARE", 0)  # so that each frame is painted
     compiling.can_compile.cache_clear()
     yield state
     compiling.can_compile.cache_clear()

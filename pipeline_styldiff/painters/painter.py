@@ -34,6 +34,7 @@ class Painter:
     palette: Tensor | None = None  # that of `imaging.palette`, if it sees colour
     surface: Surface | None = None  # for large results, if its style has one
     slow = False  # whether a picture takes dozens of calls of a large network
+    restless = False  # the pipelines stored with earlier styles read it, when they blend with this one
     exportable = False  # whether its stages are plain arithmetic around one small `network`
 
     def check(self, options: Any) -> None:
