@@ -104,7 +104,7 @@ class PaperSettings(StyleSettings):
 PRESETS: dict[str, StyleSettings] = {
     "quick": AdapterSettings(warm_start=True, max_train_steps=640, train_batch_size=2, learning_rate=0.016),
     "quality": AdapterSettings(
-        warm_start=True, max_train_steps=2000, train_batch_size=3, learning_rate=0.012, usual_faithfulness=0.57
+        warm_start=True, max_train_steps=2000, train_batch_size=3, learning_rate=0.012, usual_faithfulness=0.74
     ),
     "paper": PaperSettings(),
 }
