@@ -1,6 +1,7 @@
 """Running a network through `torch.compile`."""
 
 import contextlib
+import logging
 from typing import Any
 
 import torch
@@ -25,6 +26,8 @@ def compiled(network: Network, *, training: bool = False) -> Network:
     """In painting, one compilation serves every size, and a GPU replays each size's kernels as one graph."""
     if not can_compile(next(network.parameters()).device):
         return network
+    # For a picture of any size, torch 2.11 warns a thousand times of bounds that it then does without.
+    logging.getLogger("torch.utils._sympy.interp").setLevel(logging.ERROR)
     fast = torch.compile(type(network).evaluate, mode=None if training else "reduce-overhead")
 
     def call(network: Network, x: Tensor, t: Any) -> Tensor:
