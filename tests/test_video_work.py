@@ -9,10 +9,11 @@ from pathlib import Path
 import numpy as np
 import pytest
 from clips import beeps, flashes, frames_of, noisy, rgb, sound_of, view, write_clapper, write_clip
-from conftest import cli, levels, photo
+from conftest import FIXTURES, cli, levels, photo
 from PIL import Image, ImageSequence
 
 from pipeline_styldiff import paint_video
+from pipeline_styldiff.video.journal import Encoded, Journal
 from pipeline_styldiff.video.recording import Recording
 
 SMALL = (64, 48)
@@ -225,3 +226,9 @@ def test_a_job_goes_on_only_from_its_own_whole_frames(written, change):
     paint_video(None, "in.mp4", "out.mp4", strength=0, **{"seed": 1} if change == "another option" else {})
     assert len(written) == (210 if change == "a torn end" else 330) and len(frames_of("out.mp4")) == 330
     assert sorted(os.listdir()) == ["in.mp4", "out.mp4"]
+
+
+def test_a_stored_journal_opens():
+    journal = Journal(FIXTURES / "journal-1")
+    assert list(journal.done()) == [Encoded(0, -40, 40, True, b"first"), Encoded(40, 0, 40, False, b"second")]
+    assert journal.resumed == Encoded(2**40, 40, 33, True, b"third")
