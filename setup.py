@@ -20,7 +20,7 @@ setup(
     license="Apache-2.0",
     python_requires=">=3.11",
     packages=find_packages(include=["pipeline_styldiff*"], exclude=["pipeline_styldiff.assets*"]),
-    package_data={"pipeline_styldiff": ["py.typed", "assets/**/*"]},
+    package_data={"pipeline_styldiff": ["py.typed", "assets/**/*", "studio/web/*"]},
     entry_points={"console_scripts": ["styldiff = pipeline_styldiff.cli:main"]},
     install_requires=[
         "accelerate>=1.16,<2",

@@ -10,11 +10,11 @@ import sys
 import tempfile
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import onnxruntime
 import torch
+from page_speed import page_times
 from paper_speed import time_paper
 from PIL import Image, ImageOps
 from playwright.sync_api import sync_playwright
@@ -29,7 +29,8 @@ from pipeline_styldiff.training.extractors import named_extractor
 
 PHOTO = Path(__file__).parents[1] / "examples" / "photos" / "golden_temple.jpg"
 PORTRAIT = PHOTO.with_name("astronaut.jpg")
-SIZES = {"128": (128, 128), "512": (512, 512), "1080p": (1920, 1080), "4K": (3840, 2160), "24MP": (6000, 4000)}
+SIZES = {"128": (128, 128), "512": (512, 512), "1080p": (1920, 1080), "4K": (3840, 2160)}
+SIZES |= {"12MP": (4000, 3000), "24MP": (6000, 4000)}
 PARTS = ("python", "command", "export", "page", "paper", "compile")
 STYLDIFF = (sys.executable, "-m", "pipeline_styldiff")
 
@@ -91,7 +92,7 @@ class Bench:
                 options = [] if source in self.styles else ["--style_image", PAINTING]
                 arguments = (source, files["input"], "--output", files["output"], "--overwrite", *options)
                 rows[Path(source).name].append(cold(*STYLDIFF, "apply", *arguments))
-            if self.args.peer and size != "24MP":
+            if self.args.peer and self.photos[size].width * self.photos[size].height < 10**7:
                 rows["peer"].append(cold(*(word.format(**files) for word in shlex.split(self.args.peer))))
         print_table("`styldiff apply`, cold", self.photos, rows)
         imports = cold(sys.executable, "-c", "from diffusers import DiffusionPipeline, UNet2DModel")
@@ -113,14 +114,9 @@ class Bench:
                 rows = collections.defaultdict(list)
                 for size in self.photos:
                     page.goto(address)
-                    page.locator("#styles img").first.wait_for()
-                    drop = partial(page.locator("#photo input[type=file]").set_input_files, self.folder / f"{size}.jpg")
-                    vary = page.get_by_role("button", name="Another variation").click
-                    for name, action in (("upload and paint", drop), ("another variation", vary)):
-                        rows[name].append(seconds_of(partial(until_painted, page, action)))
-                        download = page.get_by_role("button", name="Download at full size", disabled=False)
-                        waited = seconds_of(download.wait_for)
-                    rows["then its download"].append(waited)
+                    page.locator("#styles").get_by_title("starry").wait_for()
+                    for name, seconds in page_times(page, self.folder / f"{size}.jpg").items():
+                        rows[name].append(seconds)
             finally:
                 studio.terminate()
         print_table("The studio, seconds", self.photos, rows)
@@ -138,13 +134,6 @@ class Bench:
         warm = [taking_turns({"plain": partial(plain, x), "compiled": partial(fast, x)}) for x in photos.values()]
         rows = {name: [column[name] for column in warm] for name in warm[0]} | {"compiled, first call": first}
         print_table("`enable_compile`, seconds", photos, rows)
-
-
-def until_painted(page: Any, action: Work) -> None:
-    shown = "[...document.querySelectorAll('#result img')].filter(x => x.complete).map(x => x.src)"
-    before = page.evaluate(shown)
-    action()
-    page.wait_for_function(f"old => new Set({shown}).size == 2 && {shown}.some(x => !old.includes(x))", arg=before)
 
 
 def main() -> None:

@@ -23,7 +23,15 @@ from pipeline_styldiff.training.presets import PRESETS
 ROOT = Path(__file__).parents[1]
 FIXTURES = Path(__file__).parent / "fixtures"
 WEIGHTS = "style/diffusion_pytorch_model.safetensors"
-LONGEST = ("test_studio", "test_strokes", "test_checkpoints", "test_fast_paths", "test_export", "test_launching")
+LONGEST = (
+    "test_studio_painting",
+    "test_studio_styles",
+    "test_strokes",
+    "test_checkpoints",
+    "test_fast_paths",
+    "test_export",
+    "test_launching",
+)
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=20, database=None)
 settings.load_profile("seeded")
 

@@ -15,9 +15,9 @@ from safetensors.torch import load_file
 from test_folders import edit, stock_results
 
 from pipeline_styldiff import Style, StyleDiffusionPipeline, export_onnx, paint_frames
-from pipeline_styldiff.bundled import PAINTING
+from pipeline_styldiff.bundled import PAINTING, STYLES
 from pipeline_styldiff.storage import instant_styles
-from pipeline_styldiff.studio.shelf import Shelf
+from pipeline_styldiff.studio.workshop import Look, Source, Workshop
 
 TRAINED = FIXTURES / "format-2" / "adapter"
 
@@ -254,9 +254,9 @@ def test_evaluate_scores_each_paintings_instant_style(parts, tmp_path):
 
 def test_the_studio_paints_and_blends_with_a_saved_one(pipe, starry, tmp_path):
     pipe.save_pretrained(folder := tmp_path / "mine")
-    shelf = Shelf(tmp_path / "studio", [str(folder)], public=False, device="cpu")
-    assert levels(shelf.paint(photo(), folder), paint(pipe)) == 0
-    blend = shelf.paint(photo(), folder, shelf.common[0].folder, 0.5)
+    workshop, mine = Workshop(torch.device("cpu")), Source.of_style(folder)
+    assert levels(workshop.paint(photo(), Look(mine)), paint(pipe)) == 0
+    blend = workshop.paint(photo(), Look(mine, other=Source.of_style(STYLES["starry"])))
     assert levels(blend, paint(pipe, styles=[pipe.style, starry.style])) == 0
 
 

@@ -4,12 +4,14 @@ import io
 import struct
 import zlib
 from pathlib import Path
-from unittest import mock
+from urllib.parse import unquote
+from urllib.request import urlopen
 from xml.etree import ElementTree
 
 import numpy as np
 import pytest
 import tifffile
+import torch
 from conftest import FIXTURES, cli, load, photo
 from diffusers import DiffusionPipeline
 from hypothesis import example, given
@@ -23,8 +25,10 @@ from pipeline_styldiff.files.reading import load_picture, open_picture
 from pipeline_styldiff.files.results import encoded, stamp_of
 from pipeline_styldiff.imaging.credits import for_print, srgb_profile
 from pipeline_styldiff.storage.own_code import picture_in_memory
-from pipeline_styldiff.studio.paint_tab import PaintTab
-from pipeline_styldiff.studio.shelf import Shelf
+from pipeline_styldiff.studio.controls import Wish
+from pipeline_styldiff.studio.turns import Turn
+from pipeline_styldiff.studio.views import Views
+from pipeline_styldiff.studio.workshop import Look, Source, Workshop
 
 pytestmark = pytest.mark.filterwarnings("error:::PIL", "error:::pipeline_styldiff")
 
@@ -307,14 +311,11 @@ def test_any_text_stays_the_same_text(folder, author, rights):
 
 def test_the_studios_download_has_credits_and_what_it_shows_has_none(tmp_path, read, monkeypatch):
     monkeypatch.setenv("GRADIO_TEMP_DIR", str(tmp_path))
-    source, tab = str(write(tmp_path, located("JPEG"))), mock.Mock()
-    tab.shelf.paint = lambda picture, *_, **options: result_of(picture.info)
-    settings = (None, 1, 1, 0, 0, 0, False, 0, None, 0, None)
-    (shown, _), (_, download) = PaintTab.paint(tab, "visitor", source, "starry", *settings)
-    check_print_file(download["value"].read_bytes(), "PNG")
-    thumbnail = Shelf.entry(mock.Mock(paint=lambda *_: result_of(CREDITS)), "a", tmp_path, tmp_path / "t.jpg").thumbnail
-    assert [read(path.read_bytes()) for path in (*shown, thumbnail)] == [{}] * 3
-    assert PaintTab.open(tab, source)[1].info == {}
+    source, look = str(write(tmp_path, located("JPEG"))), Look(Source.of_style(FIXTURES / "format-4/instant"))
+    wish = Wish(source, look, "instant", {}, {"width": None, "height": None}, ".png", [], False)
+    (view,) = Views(Workshop(torch.device("cpu"))).of(wish, "page", Turn())
+    check_print_file(Path(unquote(view["download"].partition("=")[2])).read_bytes(), "PNG")
+    assert [read(urlopen(view[name]).read()) for name in ("before", "after")] == [{}] * 2
 
 
 def test_the_command_writes_print_files(tmp_path, read):

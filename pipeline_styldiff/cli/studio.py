@@ -20,7 +20,8 @@ def add_commands(commands: Any) -> None:
         help="folders or Hub ids to show to every visitor, beside the bundled ones",
     )
     add("--folder", type=Path, metavar="DIR", help=f"where trained styles are kept (default: {DEFAULT_FOLDER})")
-    add("--no_training", action="store_true", help="leave out the tab that trains styles")
+    add("--no_training", action="store_true", help="let nobody train styles")
+    add("--logins", type=Path, metavar="FILE", help="ask for a login: each line of the file is name:password")
     add_device(parser)
 
 

@@ -1,6 +1,7 @@
 """Trainings that the studio starts. Each is `styldiff train` in a process of its own, so the page stays quick."""
 
 import atexit
+import contextlib
 import dataclasses
 import json
 import re
@@ -9,88 +10,117 @@ import sys
 import threading
 from pathlib import Path
 
+import psutil
 from PIL import Image
 
 from ..files.results import save_picture
 from ..files.writing import json_bytes, replacing, write_whole
+from ..imaging.paintings import checked_painting
 from ..machine.stopping import STOP_FILE
 from ..storage.ownership import INDEX_NAME
+from ..training.checkpoints import checkpoints_in, step_of
+from .shelf import RUN_OPTIONS
 
-PAINTING, OPTIONS, LOG = "painting.png", "options.json", "log.txt"
+PAINTING_FILE, LOG = "painting.png", "log.txt"
 PROGRESS = re.compile(r"Training:.*?\| (\d+)/(\d+) \[[\d:]+<([\d:]+)")
+STOPPED = "styldiff: Stopped"
 KEPT_SIDE = 4096
+COMMAND = ["-m", "pipeline_styldiff", "train"]
 
 
 @dataclasses.dataclass(frozen=True)
 class Status:
+    state: str  # running, done, stopped, failed or crashed
     text: str
-    running: bool = False
-    resumable: bool = False
-    preview: Path | None = None
 
 
-def latest_run(home: Path) -> Path | None:
-    logs = sorted(home.glob(f"*/{LOG}"), key=lambda path: path.stat().st_mtime_ns)
-    return logs[-1].parent if logs else None
+def log_of(folder: Path) -> str:
+    return (folder / LOG).read_text(errors="replace") if (folder / LOG).exists() else ""
+
+
+def latest_preview(folder: Path) -> Path | None:
+    return max(folder.glob("previews/*.jpg"), default=None)
+
+
+def how_it_ended(folder: Path) -> Status:
+    log, saved = log_of(folder), checkpoints_in(folder)
+    way_on = f"Continue goes on from step {step_of(saved[-1])}." if saved else "Continue starts it again."
+    if STOPPED in log:
+        return Status("stopped", f"Stopped. {way_on}")
+    if causes := re.findall(r"styldiff: (.*)", log):
+        return Status("failed", f"The training failed. {causes[-1].replace(str(folder), folder.name)} {way_on}")
+    errors = re.findall(r"(?m)^[\w.]*Error: .*", log)
+    cause = errors[-1] if errors else "it was killed, or ran out of memory"
+    return Status("crashed", f"The training crashed ({cause.replace(str(folder), folder.name)}). {way_on}")
 
 
 class Trainer:
-    """One training at a time. All that it knows of one is in its folder, so a run outlives its page and its studio."""
+    """One training at a time. It is known by its process and its folder, so a run outlives its page and its studio."""
 
-    def __init__(self, device: str | None = None) -> None:
-        self.device = device
-        self.lock = threading.Lock()
-        self.process: subprocess.Popen[bytes] | None = None
-        self.folder: Path | None = None
-        atexit.register(lambda: self.stop(self.folder))
+    def __init__(self, root: Path, device: str | None = None, *, allowed: bool = True) -> None:
+        self.root, self.allowed, self.lock = root, allowed, threading.Lock()
+        self.device = None if device == "mps" else device  # a Mac paints on its GPU, and trains on its CPU
+        self.started: tuple[subprocess.Popen[bytes], Path] | None = None
+        atexit.register(self.stop_its_own)
 
-    def busy(self) -> bool:
-        return self.process is not None and self.process.poll() is None
+    def stop_its_own(self) -> None:
+        if self.started:
+            self.stop(self.started[1])
+
+    def running(self) -> dict[Path, psutil.Process]:
+        found = {}
+        for process in psutil.process_iter():
+            with contextlib.suppress(psutil.Error):
+                words = process.cmdline()
+                if words[1:4] == COMMAND and words[-1].startswith("--output_dir="):
+                    found[Path(words[-1].partition("=")[2])] = process
+        return {folder: process for folder, process in found.items() if folder.is_relative_to(self.root)}
 
     def start(self, folder: Path, painting: Image.Image | None = None, **options: object) -> None:
         """Without a painting, the run in `folder` goes on."""
+        if not self.allowed:
+            raise ValueError("This studio does not train.")
         with self.lock:
-            if self.busy():
-                raise ValueError("A style is being trained now. Try again when it is done.")
+            if self.running():
+                raise ValueError("A style is being trained now. Stop it, or try again when it is done.")
             if painting:
-                painting.thumbnail((KEPT_SIDE, KEPT_SIDE))
-                save_picture(painting, folder / PAINTING, replacing(False))
-                given = {name: value for name, value in options.items() if value is not None}
-                write_whole(folder / OPTIONS, json_bytes(given), replacing(False))
-            options = json.loads((folder / OPTIONS).read_bytes())
-            options |= {"style": folder / PAINTING, "output_dir": folder, "resume_from_checkpoint": "latest"}
-            options |= {"device": self.device} if self.device else {}
-            command = [sys.executable, "-m", "pipeline_styldiff", "train", *(f"--{k}={v}" for k, v in options.items())]
+                (kept := checked_painting(painting, "The painting").copy()).thumbnail((KEPT_SIDE, KEPT_SIDE))
+                save_picture(kept, folder / PAINTING_FILE, replacing(False))
+                write_whole(folder / RUN_OPTIONS, json_bytes(options), replacing(False))
+            options = json.loads((folder / RUN_OPTIONS).read_bytes()) | ({"device": self.device} if self.device else {})
+            options |= {"style": folder / PAINTING_FILE, "resume_from_checkpoint": "latest"}
+            flags = [*(f"--{name}={value}" for name, value in options.items()), f"--output_dir={folder}"]
             with (folder / LOG).open("wb") as log:
-                self.process = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=log, stderr=log)
-            self.folder = folder
+                process = subprocess.Popen(
+                    [sys.executable, *COMMAND, *flags], stdin=subprocess.DEVNULL, stdout=log, stderr=log
+                )
+            self.started = process, folder
 
-    def stop(self, folder: Path | None) -> None:
+    def stop(self, folder: Path) -> None:
         """The run saves a checkpoint as it ends."""
         with self.lock:
-            if folder and folder == self.folder and self.process and self.busy():
-                if "Training:" in (folder / LOG).read_text(errors="replace"):
+            if not (process := self.running().get(folder)):
+                return
+            with contextlib.suppress(psutil.NoSuchProcess):
+                if "Training:" in log_of(folder):
                     (folder / STOP_FILE).touch()
                 else:  # on Windows this is a kill, but there is nothing to save yet
-                    self.process.terminate()
-                self.process.wait()
+                    process.terminate()
+                    process.wait()
+                    with (folder / LOG).open("a") as log:
+                        print(STOPPED, file=log)
+            while folder in self.running():  # one that outlived its studio may never be waited for
+                psutil.wait_procs([process], timeout=0.2)
 
-    def status(self, folder: Path | None) -> Status:
-        if folder is None:
-            return Status("Drop in a painting, and press Train.")
-        running = folder == self.folder and self.busy()
-        log = (folder / LOG).read_text(errors="replace")
-        preview = max(folder.glob("previews/*.jpg"), default=None)
-        if running:
-            steps = PROGRESS.findall(log)
-            text = (
-                "Step {} of {}. Time left: {}.".format(*steps[-1])
-                if steps
-                else "Getting the models and pictures ready."
-            )
-            return Status(text, running=True, preview=preview)
-        if (folder / INDEX_NAME).exists():
-            return Status(f"Done: {folder.name} is in your gallery.", preview=preview)
-        causes = re.findall(r"styldiff: (?!Stopped)(.*)", log) or re.findall(r"(?m)^\w*Error: (.*)", log)
-        text = f"The training failed. {causes[-1]}" if causes else "Stopped. Press Continue to go on."
-        return Status(text.replace(str(folder), folder.name), resumable=True, preview=preview)
+    def statuses(self, folders: list[Path]) -> list[Status]:
+        running, found = self.running(), []
+        for folder in folders:
+            if folder in running:
+                steps = PROGRESS.findall(log_of(folder))
+                text = "Step {} of {}. Time left: {}.".format(*steps[-1]) if steps else "Getting the models ready."
+                found.append(Status("running", text))
+            elif (folder / INDEX_NAME).exists():
+                found.append(Status("done", "Done. It is in your gallery."))
+            else:
+                found.append(how_it_ended(folder))
+        return found

@@ -1,0 +1,78 @@
+"""What goes between the browser and the studio: uploads, pictures for the screen, and files to download."""
+
+import base64
+import contextlib
+import functools
+import io
+import secrets
+import tempfile
+import time
+import unicodedata
+from pathlib import Path
+from urllib.parse import quote
+
+from gradio.utils import get_upload_folder
+from PIL import Image
+
+from ..bundled import PAINTING, PHOTOS
+from ..files.reading import load_picture
+
+EXAMPLE_PHOTOS = {name: PHOTOS / f"{name}.jpg" for name in ("chambord", "macaw", "mariachi", "cat")}
+EXAMPLE_PAINTINGS = {"starry_night": PAINTING}
+LARGEST_UPLOAD = 200  # MB
+KEPT_SECONDS = 4 * 3600
+LONGEST_STEM = 100  # bytes
+
+
+def file_of(dropped: object, what: str) -> Path:
+    """`dropped` comes from a browser: an example's name, or where its upload went."""
+    if example := (EXAMPLE_PHOTOS | EXAMPLE_PAINTINGS).get(str(dropped)):
+        return example
+    file = Path(str(dropped)).resolve()
+    if not (file.is_relative_to(Path(get_upload_folder()).resolve()) and file.is_file()):
+        raise ValueError(f"The studio no longer has your {what}. Drop it in again.")
+    return file
+
+
+@functools.lru_cache(3)
+def picture_in(file: Path) -> Image.Image:
+    """An upload's path holds a hash of its bytes, so it never stands for another picture."""
+    return load_picture(file)
+
+
+def for_the_screen(picture: Image.Image, side: int) -> str:
+    """The address of a reduced copy, which holds the picture itself and none of its metadata."""
+    scale = min(1, side / max(picture.size))
+    width, height = (max(1, round(own * scale)) for own in picture.size)
+    picture, data = picture.resize((width, height), Image.Resampling.BICUBIC, reducing_gap=2), io.BytesIO()
+    picture.info, kind = {}, "webp" if picture.mode == "RGBA" else "jpeg"
+    picture.save(data, kind, quality=90)
+    return f"data:image/{kind};base64,{base64.b64encode(data.getbuffer()).decode()}"
+
+
+@functools.lru_cache(32)
+def file_for_the_screen(file: Path, side: int) -> str:
+    return for_the_screen(picture_in(file), side)
+
+
+def file_name(text: str) -> str:
+    """For a file or a folder. Letters, marks, digits and emoji of any script stay."""
+    kinds = ("L", "M", "N", "So", "Pc")
+    words = "".join(sign if unicodedata.category(sign).startswith(kinds) else " " for sign in text).split()
+    return "-".join(words).encode()[:LONGEST_STEM].decode(errors="ignore") or "style"
+
+
+def download_folder() -> Path:
+    """A new place that the page may serve from, under a name that nobody can guess."""
+    return Path(tempfile.mkdtemp(prefix=secrets.token_hex(16), dir=get_upload_folder()))
+
+
+def address_of(file: Path) -> str:
+    return f"gradio_api/file={quote(file.as_posix())}"
+
+
+def delete_old_files() -> None:
+    for file in Path(get_upload_folder()).rglob("*"):
+        with contextlib.suppress(OSError):  # it went meanwhile, or is being read
+            if file.is_file() and file.stat().st_mtime < time.time() - KEPT_SECONDS:
+                file.unlink()
