@@ -66,11 +66,9 @@ class Commission:
             with needing("video"):
                 from ..video.repainting import Order, count_frames, paint_video
 
-            with self.workshop.lock:
-                pipe, options, seed = self.workshop.ready(self.wish.look)
-                with self.turn:
-                    options |= self.wish.dials | {"start": start, "duration": seconds, "seed": seed}
-                    paint_video(pipe, job.source, job.target, **options)
+            with self.workshop.using(self.wish.look, self.turn) as (pipe, options, seed):
+                options |= self.wish.dials | {"start": start, "duration": seconds, "seed": seed}
+                paint_video(pipe, job.source, job.target, **options)
             self.keep(job, "" if is_video_file(job.target) else address_of(job.target))
             if count_frames(job, Order({}, start + seconds)):
                 self.remarks.append(paragraph(f"{job.source.name} is painted up to second {start + seconds:g} only."))

@@ -1,10 +1,12 @@
 """Painting for a page, with pipelines that stay loaded."""
 
+import atexit
 import contextlib
 import dataclasses
 import functools
 import threading
 import time
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -62,7 +64,25 @@ class Workshop:
     def __init__(self, device: torch.device) -> None:
         self.device, self.lock = device, threading.Lock()
         self.awaited: list[Turn] = []
+        self.closed = False
+        atexit.register(self.close)
         self.small, self.large = functools.lru_cache(24)(self.load), functools.lru_cache(1)(self.load)
+
+    def close(self) -> None:
+        """Python aborts if it ends while another thread is inside torch."""
+        self.closed = True
+        with self.lock:
+            pass
+
+    @contextlib.contextmanager
+    def using(self, look: Look, turn: Turn) -> Iterator[tuple[Any, dict[str, Any], int | None]]:
+        """Gives what `ready` does, for work that ends as soon as it is not wanted."""
+        turn_while_open = Turn(lambda: turn.wanted() and not self.closed)
+        with self.lock:
+            turn_while_open.check()
+            ready = self.ready(look)
+            with turn_while_open:
+                yield ready
 
     def load(self, source: Source) -> Any:
         if source.faithfulness is None:
@@ -89,12 +109,9 @@ class Workshop:
         return pipe, options, look.seed if varies else None
 
     def painted(self, photo: Image.Image, look: Look, turn: Turn, dials: dict[str, Any]) -> Image.Image:
-        with self.lock:
-            turn.check()
-            pipe, options, seed = self.ready(look)
+        with self.using(look, turn) as (pipe, options, seed):
             generator = None if seed is None else torch.Generator().manual_seed(seed)
-            with turn:
-                return pipe(photo, generator=generator, **options, **dials).images[0]
+            return pipe(photo, generator=generator, **options, **dials).images[0]
 
     def paint(self, photo: Image.Image, look: Look, turn: Turn | None = None, **dials: Any) -> Image.Image:
         self.awaited.append(turn := turn or Turn())
