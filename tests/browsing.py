@@ -52,7 +52,7 @@ def running_studio(folder, *options, env=None):
         finally:
             process.terminate()
             process.communicate()
-    assert not re.search("Traceback|Warning", log.read_text()), log.read_text()
+    assert not re.search("Traceback|Warning|terminate called", log.read_text()), log.read_text()
 
 
 @contextlib.contextmanager

@@ -62,6 +62,12 @@ def test_work_that_is_stopped_anywhere_leaves_the_next_picture_right(calls, tiny
     assert levels(workshop.paint(photo(), look_of(tiny_style)), load(tiny_style)(photo())[0][0]) == 0
 
 
+def test_a_closed_workshop_paints_no_more(tiny_style, workshop):
+    workshop.close()
+    with pytest.raises(Superseded):
+        workshop.paint(photo(), look_of(tiny_style))
+
+
 def test_a_thumbnail_gives_way_and_is_painted_afterwards(tiny_style, workshop):
     begun, order = threading.Event(), []
 
@@ -106,6 +112,16 @@ def test_a_page_can_name_only_uploads_and_they_go_when_they_are_old(tmp_path, mo
     assert not upload.exists() and (tmp_path / "secret.png").exists()
 
 
+def test_a_painting_that_takes_anothers_place_is_read_anew(tmp_path):
+    seen = []
+    for name in ("cat", "owl"):
+        photo(name=name).save(file := tmp_path / "painting.png")
+        seen.append((Source.of_painting(file), served.file_for_the_screen(file, 32)))
+        assert levels(served.picture_in(file), photo(name=name)) == 0
+        time.sleep(0.05)
+    assert all(first != second for first, second in zip(*seen, strict=True))
+
+
 def test_stored_notes_and_runs_open(tmp_path):
     shutil.copytree(FIXTURES / "studio-1", tmp_path, dirs_exist_ok=True)
     shelf = Shelf(tmp_path, [], public=False)
@@ -117,6 +133,16 @@ def test_stored_notes_and_runs_open(tmp_path):
     (renamed.folder / "studio.json").write_text('{"format_version": 2}')
     with pytest.raises(ValueError, match="later release"):
         renamed.note(name="other")
+
+
+def test_a_run_that_is_stopped_before_it_begins_is_not_called_a_crash(tmp_path):
+    trainer = Trainer(tmp_path)
+    trainer.start(folder := tmp_path / "styles/early", photo(), name="early")
+    assert trainer.statuses([folder])[0].state == "running"
+    trainer.stop(folder)
+    assert trainer.statuses([folder])[0].text == "Stopped. Continue starts it again."
+    with pytest.raises(ValueError, match="does not train"):
+        Trainer(tmp_path, allowed=False).start(folder)
 
 
 @pytest.mark.parametrize("text", ["", "name", "name:", ":password", "a:b\nc"])

@@ -30,18 +30,17 @@ LOCAL_NAMES = [LOOPBACK, "localhost"]
 TIDY_EVERY = 600  # seconds
 
 
-def build_page(shelf: Shelf, training: bool, device: str | None = None) -> gr.Blocks:
-    chosen = choose_device(device)
+def build_page(shelf: Shelf, trainer: Trainer, for_one: Workshop, for_several: Workshop) -> gr.Blocks:
     with gr.Blocks(title="StyleDiffusion studio", analytics_enabled=False, fill_width=True) as page:
         # The name is its own secret. The key is fixed so that a browser's styles are still its own after a restart.
         visitor = gr.BrowserState(storage_key="styldiff-visitor", secret="styldiff")
         with gr.Tabs() as tabs:
             with gr.Tab("Paint", id="paint"):
-                paint_tab = PaintTab(shelf, Workshop(chosen), visitor, training)
+                paint_tab = PaintTab(shelf, for_one, visitor, trainer.allowed)
             with gr.Tab("Several, or video", id="batch"):
-                batch_tab = BatchTab(paint_tab.controls, Workshop(chosen))
+                batch_tab = BatchTab(paint_tab.controls, for_several)
             with gr.Tab("My styles", id="styles") as tab:
-                styles_tab = StylesTab(paint_tab, Trainer(shelf.folder, device, allowed=training))
+                styles_tab = StylesTab(paint_tab, trainer)
         paint_tab.connect(page)
         batch_tab.connect()
         styles_tab.connect(page, tabs, tab)
@@ -82,7 +81,9 @@ def launch(
         os.environ["GRADIO_TEMP_DIR"] = str(Path(cache).resolve())
         for name in ("GRADIO_ALLOWED_PATHS", "GRADIO_DEBUG"):
             os.environ.pop(name, None)
-        page = build_page(Shelf(folder, styles, public or bool(accounts)), training, device)
+        shelf, chosen = Shelf(folder, styles, public or bool(accounts)), choose_device(device)
+        workshops = Workshop(chosen), Workshop(chosen)
+        page = build_page(shelf, Trainer(folder, device, allowed=training), *workshops)
         _, address, _ = page.launch(
             server_name=host,
             server_port=port,
@@ -111,4 +112,6 @@ def launch(
             while True:
                 time.sleep(TIDY_EVERY)
                 delete_old_files()
+        for workshop in workshops:
+            workshop.close()
         page.close(verbose=False)

@@ -15,6 +15,8 @@ ADVICE = {
     r"Log in with a (valid|write) token: hf auth login\..*": "Paste a valid token. A push needs write access.",
     r"log in( with a token that may read it)?: hf auth login": "paste a token that may read it",
     r"holds a model\. Choose another name, or pass --overwrite": "holds a style. Choose another name, or tick Replace",
+    r"Make it private on the Hub, or": "Untick Private, or",
+    r"If you may, pass include_painting.*?push\.": "If you may, use styldiff push --include_painting.",
     r"not even --overwrite replaces it": "it is never replaced",
     r"Close other programs, lower --tile_size.*": "Close other programs, or choose a smaller size.",
     r"Use \.png or \.webp": "Choose PNG, TIFF or WebP",

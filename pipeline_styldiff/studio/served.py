@@ -8,7 +8,9 @@ import secrets
 import tempfile
 import time
 import unicodedata
+from collections.abc import Callable
 from pathlib import Path
+from typing import TypeVar
 from urllib.parse import quote
 
 from gradio.utils import get_upload_folder
@@ -16,6 +18,8 @@ from PIL import Image
 
 from ..bundled import PAINTING, PHOTOS
 from ..files.reading import load_picture
+
+Result = TypeVar("Result")
 
 EXAMPLE_PHOTOS = {name: PHOTOS / f"{name}.jpg" for name in ("chambord", "macaw", "mariachi", "cat")}
 EXAMPLE_PAINTINGS = {"starry_night": PAINTING}
@@ -34,9 +38,18 @@ def file_of(dropped: object, what: str) -> Path:
     return file
 
 
-@functools.lru_cache(3)
+def remembered(count: int) -> Callable[[Callable[..., Result]], Callable[..., Result]]:
+    """For a function of a file, as long as that stays the same. A run may be deleted, and its name taken again."""
+
+    def decorate(function: Callable[..., Result]) -> Callable[..., Result]:
+        cached = functools.lru_cache(count)(lambda written, *arguments: function(*arguments))
+        return functools.wraps(function)(lambda file, *rest: cached(file.stat().st_mtime_ns, file, *rest))
+
+    return decorate
+
+
+@remembered(3)
 def picture_in(file: Path) -> Image.Image:
-    """An upload's path holds a hash of its bytes, so it never stands for another picture."""
     return load_picture(file)
 
 
@@ -50,7 +63,7 @@ def for_the_screen(picture: Image.Image, side: int) -> str:
     return f"data:image/{kind};base64,{base64.b64encode(data.getbuffer()).decode()}"
 
 
-@functools.lru_cache(32)
+@remembered(32)
 def file_for_the_screen(file: Path, side: int) -> str:
     return for_the_screen(picture_in(file), side)
 

@@ -142,7 +142,7 @@ class StylesTab:
         if not self.trainer.allowed:
             return paragraph("This studio does not train. Add a style from the Hub.")
         text = "Training learns the painting on the Paint tab. The page may be closed meanwhile."
-        with contextlib.suppress(ValueError):
+        with contextlib.suppress(ValueError, OSError):
             instant = self.sample(photo, Source.of_painting(file_of(painting, "painting")), "Its instant style")
             return paragraph(text) + figures([instant])
         return paragraph(text)

@@ -101,16 +101,16 @@ class Trainer:
         with self.lock:
             if not (process := self.running().get(folder)):
                 return
-            with contextlib.suppress(psutil.NoSuchProcess):
-                if "Training:" in log_of(folder):
-                    (folder / STOP_FILE).touch()
-                else:  # on Windows this is a kill, but there is nothing to save yet
+            if begun := "Training:" in log_of(folder):
+                (folder / STOP_FILE).touch()
+            else:  # on Windows this is a kill, but there is nothing to save yet
+                with contextlib.suppress(psutil.NoSuchProcess):
                     process.terminate()
-                    process.wait()
-                    with (folder / LOG).open("a") as log:
-                        print(STOPPED, file=log)
             while folder in self.running():  # one that outlived its studio may never be waited for
                 psutil.wait_procs([process], timeout=0.2)
+            if not begun:
+                with (folder / LOG).open("a") as log:
+                    print(STOPPED, file=log)
 
     def statuses(self, folders: list[Path]) -> list[Status]:
         running, found = self.running(), []

@@ -1,6 +1,5 @@
 """Painting for a page, with pipelines that stay loaded."""
 
-import atexit
 import contextlib
 import dataclasses
 import functools
@@ -40,7 +39,7 @@ class Source:
 
     @classmethod
     def of_painting(cls, file: Path, faithfulness: float = USUAL_FAITHFULNESS) -> "Source":
-        return cls(file, faithfulness)
+        return cls(file, faithfulness, file.stat().st_mtime_ns)
 
     @property
     def large(self) -> bool:
@@ -65,7 +64,6 @@ class Workshop:
         self.device, self.lock = device, threading.Lock()
         self.awaited: list[Turn] = []
         self.closed = False
-        atexit.register(self.close)
         self.small, self.large = functools.lru_cache(24)(self.load), functools.lru_cache(1)(self.load)
 
     def close(self) -> None:
@@ -122,8 +120,8 @@ class Workshop:
 
     def paint_when_idle(self, photo: Image.Image, look: Look, turn: Turn) -> Image.Image:
         """It gives way to each call of `paint`, and then starts again."""
-        while True:
-            turn.check()
+        while turn.wanted() and not self.closed:
             with contextlib.suppress(Superseded):
                 return self.painted(photo, look, Turn(lambda: turn.wanted() and not self.awaited), {})
             time.sleep(PAUSE)
+        raise Superseded
