@@ -206,7 +206,11 @@ def test_dropped_files_stay_on_the_page_and_bad_ones_are_explained_as_text(page,
     result_of(page, lambda: drop(page, "photo", home / "other.png"))
     drop(page, "painting", tmp_path / "dot.png")
     expect(state(page, "failed")).to_contain_text("too small to give a style")
-    dial(page, "Strength").fill("7")
+    for typed, seen in (("7", "7"), ("", "None")):
+        dial(page, "Strength").fill(typed)
+        expect(state(page, "failed")).to_contain_text(f"Strength must be a number from 0 to 1, not {seen}.")
+    page.route("**/queue/join*", lambda route: route.fulfill(status=503, json={"detail": "The queue is full."}))
+    dial(page, "Strength").fill("1")
     expect(state(page, "failed")).to_contain_text("could not paint this")
 
 

@@ -115,6 +115,7 @@ class BatchTab:
         if not dropped or len(dropped) > MOST_FILES:
             raise ValueError(f"Drop in from 1 to {MOST_FILES} photos or videos first.")
         check_range("The start", start or 0, 0, 10**7)
+        check_range("The seconds to paint", seconds, 1, MOST_SECONDS)
         files = list(dict.fromkeys(file_of(each, "files") for each in dropped))
         work = Commission(files, self.controls.wish(tuple(settings), request), self.workshop, turn)
         try:

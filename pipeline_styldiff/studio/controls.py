@@ -8,6 +8,7 @@ import gradio as gr
 from PIL import Image
 
 from ..checks import check_range
+from ..declaring import declared
 from ..options import Options, PaintingOptions
 from .masks import mask_of
 from .served import EXAMPLE_PAINTINGS, EXAMPLE_PHOTOS, file_of
@@ -101,6 +102,10 @@ class Controls:
             entry = self.shelf.style(home, key)
             return Source.of_style(entry.folder), entry.name
 
+        for name, label in DIAL_LABELS.items():
+            check_range(label, given[name], *declared(Options)[name].metadata["limits"])
+        for name in ("surface", "share", "faithfulness"):
+            check_range(f"The {name}", given[name], 0, 1)
         check_range("The variation", seed := given["seed"] or 0, 0, 2**31, whole=True)
         style, name = source(given["style"])
         other = None if given["second"] == NO_BLEND else source(given["second"])[0]

@@ -57,7 +57,8 @@ def when(
 ) -> Any:
     """An event that is never held back behind an earlier one.
 
-    `work` gets the moment at which the page asked, and then its inputs. With `announce`, the page is told at once.
+    `work` gets the moment at which the page asked, and then its inputs, unchecked: a number that is half typed is
+    out of range, for which Gradio would print a traceback. With `announce`, the page is told at once.
     """
     tell = "document.dispatchEvent(new CustomEvent('wish', {detail: moment}));" if announce else ""
     script = f"""(_, ...values) => {{
@@ -70,4 +71,4 @@ def when(
         "concurrency_limit": None,
         "show_progress": "full" if progress else "hidden",
     }
-    return gr.on(triggers, work, [gr.Number(visible=False), *inputs], outputs, js=script, **settings)
+    return gr.on(triggers, work, [gr.Number(visible=False), *inputs], outputs, js=script, preprocess=False, **settings)
