@@ -54,11 +54,12 @@ def test_only_a_pages_latest_request_is_wanted_in_whatever_order_they_arrive(mom
     assert [moment for moment, turn in taken.items() if turn.wanted()] == [4] and other.wanted()
 
 
-@pytest.mark.parametrize("calls", [1, 30, 300])
+@pytest.mark.parametrize("calls", [1, 2, 3, 30, 300])
 def test_work_that_is_stopped_anywhere_leaves_the_next_picture_right(calls, tiny_style, workshop):
     answers = iter([True] * calls)
     with pytest.raises(Superseded):
         workshop.paint(photo(), look_of(tiny_style), Turn(lambda: next(answers, False)))
+    assert torch.is_grad_enabled() and not torch.is_autocast_enabled("cpu")
     assert levels(workshop.paint(photo(), look_of(tiny_style)), load(tiny_style)(photo())[0][0]) == 0
 
 

@@ -6,6 +6,7 @@ import threading
 from collections.abc import Callable
 from typing import Any
 
+from torch import Tensor
 from torch.overrides import TorchFunctionMode
 
 REMEMBERED = 1000  # pages
@@ -17,7 +18,7 @@ class Superseded(BaseException):
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Turn(TorchFunctionMode):
-    """Inside `with turn`, each of this thread's calls of torch first asks whether the work is still wanted."""
+    """Inside `with turn`, each of this thread's operations on a tensor first asks whether the work is still wanted."""
 
     wanted: Callable[[], bool] = lambda: True
 
@@ -26,7 +27,8 @@ class Turn(TorchFunctionMode):
             raise Superseded
 
     def __torch_function__(self, function: Any, types: Any, arguments: Any = (), options: Any = None) -> Any:
-        self.check()
+        if arguments and isinstance(arguments[0], Tensor):  # not the call by which `no_grad` ends, or it never would
+            self.check()
         return function(*arguments, **options or {})
 
 
