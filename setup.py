@@ -3,7 +3,7 @@ from pathlib import Path
 from setuptools import find_packages, setup
 
 EXTRAS = {
-    "studio": ["gradio>=6.34,<7"],
+    "studio": ["cachetools>=8", "gradio>=6.34,<7"],
     # PyAV 19 drops `metadata_errors`, with which every video is opened.
     "video": ["av>=18.1.1,<19", "opencv-python-headless>=5.1,<6"],
     "export": ["onnx>=1.24", "onnxruntime>=1.32", "onnxscript>=0.7.2"],

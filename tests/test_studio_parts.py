@@ -12,8 +12,9 @@ from conftest import FIXTURES, levels, load, photo
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pipeline_styldiff.bundled import STYLES
-from pipeline_styldiff.studio import served, sharing
+from pipeline_styldiff.bundled import BUNDLED, PAINTING, SAMPLE_PHOTOS, STYLES
+from pipeline_styldiff.painters.thin import ThinPainter
+from pipeline_styldiff.studio import remembering, served, sharing
 from pipeline_styldiff.studio.masks import mask_of
 from pipeline_styldiff.studio.shelf import OWNERS_HOME, Shelf
 from pipeline_styldiff.studio.trainer import Trainer
@@ -174,3 +175,45 @@ def test_what_strangers_may_not_do(tiny_style, hub_and_real_base, workshop, tmp_
         sharing.fetch(public, workshop, public.home(None), "user/starry", "")
     with pytest.raises(ValueError, match="not a Hub id"):
         sharing.fetch(own, workshop, OWNERS_HOME, str(tiny_style), "")
+
+
+def counted(monkeypatch, kind):
+    calls, paint = [], kind.reverse_step
+    monkeypatch.setattr(kind, "reverse_step", lambda *arguments: calls.append(1) or paint(*arguments))
+    return calls
+
+
+def test_finishing_dials_reuse_the_strokes_and_give_the_pipelines_own_picture(tiny_style, workshop, monkeypatch):
+    mask = photo().convert("L")
+    turns = [{}, {"strength": 0.5}, {"preserve_color": 1}, {"mask_image": mask}, {"surface": 0}, {}]
+    wanted = [load(tiny_style)(photo(), **dials)[0][0] for dials in turns]
+    calls = counted(monkeypatch, ThinPainter)
+    for dials, own in zip(turns, wanted, strict=True):
+        assert levels(workshop.paint(photo(), look_of(tiny_style), **dials), own) == 0
+    assert len(calls) == 1
+
+
+def test_remembered_strokes_never_stand_in_for_others(tiny_style, other_style, workshop):
+    one, other = Source.of_style(tiny_style), Source.of_style(other_style)
+    looks = [Look(one), Look(other), Look(one, seed=1), *(Look(one, other=other, share=x) for x in (0, 1, 0.2, 0.7))]
+    looks += [Look(Source.of_style(BUNDLED["any"]), painting) for painting in (PAINTING, SAMPLE_PHOTOS[0])]
+    wishes = [(photo(), look, {}) for look in looks] + [(photo().rotate(180), Look(one), {})]
+    wishes += [(photo(), Look(one), dials) for dials in ({"preserve_tones": 0.5}, {"brush_size": 2})]
+    for picture, look, dials in wishes * 2:
+        pipe, options, seed = workshop.ready(look)
+        wanted = pipe(picture, generator=seed and torch.Generator().manual_seed(seed), **options, **dials)[0][0]
+        assert levels(workshop.paint(picture, look, **dials), wanted) == 0
+
+
+def test_a_blend_is_the_same_when_only_its_first_style_is_remembered(tiny_style, other_style, workshop):
+    look = Look(Source.of_style(tiny_style), other=Source.of_style(other_style))
+    first = workshop.paint(photo(), look)
+    del workshop.memory.strokes[list(workshop.memory.strokes)[1]]
+    assert levels(workshop.paint(photo(), look), first) == 0
+
+
+def test_strokes_too_large_to_keep_are_painted_all_the_same(tiny_style, monkeypatch):
+    monkeypatch.setattr(remembering, "KEPT_BYTES", 100)
+    workshop = Workshop(torch.device("cpu"))
+    assert levels(workshop.paint(photo(), look_of(tiny_style)), load(tiny_style)(photo())[0][0]) == 0
+    assert not workshop.memory.strokes

@@ -5,7 +5,7 @@ import dataclasses
 import functools
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +18,7 @@ from ..models.weights import WEIGHTS_NAME
 from ..options import USUAL_FAITHFULNESS
 from ..pipeline import StyleDiffusionPipeline
 from ..storage.ownership import INDEX_NAME
+from .remembering import Memory
 from .served import picture_in
 from .turns import Superseded, Turn
 
@@ -56,6 +57,11 @@ class Look:
     share: float = 0.5  # of `other`
     seed: int = 0
 
+    @property
+    def styles(self) -> Hashable:
+        """What tells its painters. A style with no share is left out of a blend."""
+        return self.style, self.painting, self.other, self.share == 0, self.share == 1
+
 
 class Workshop:
     """It paints for everybody, a request at a time."""
@@ -64,6 +70,7 @@ class Workshop:
         self.device, self.lock = device, threading.Lock()
         self.awaited: list[Turn] = []
         self.closed = False
+        self.memory = Memory()
         self.small, self.large = functools.lru_cache(24)(self.load), functools.lru_cache(1)(self.load)
 
     def close(self) -> None:
@@ -109,7 +116,7 @@ class Workshop:
     def painted(self, photo: Image.Image, look: Look, turn: Turn, dials: dict[str, Any]) -> Image.Image:
         with self.using(look, turn) as (pipe, options, seed):
             generator = None if seed is None else torch.Generator().manual_seed(seed)
-            return pipe(photo, generator=generator, **options, **dials).images[0]
+            return self.memory.lent_to(pipe, look.styles)(photo, generator=generator, **options, **dials).images[0]
 
     def paint(self, photo: Image.Image, look: Look, turn: Turn | None = None, **dials: Any) -> Image.Image:
         self.awaited.append(turn := turn or Turn())
