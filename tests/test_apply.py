@@ -4,7 +4,7 @@ import pytest
 from conftest import cli, levels, load, photo, python, seeded
 from hypothesis import given
 from hypothesis import strategies as st
-from PIL import Image
+from PIL import Image, ImageOps
 
 from pipeline_styldiff.cli import build_parser
 from pipeline_styldiff.files.jobs import plan_jobs
@@ -30,6 +30,26 @@ def test_help_imports_nothing_heavy():
     assert not {"torch", "diffusers", "numpy", "PIL"} & {
         line.split("|")[-1].strip() for line in done.stderr.splitlines()
     }
+
+
+APPLY_AND_TELL = """
+import gc, sys
+from pipeline_styldiff.cli import main
+assert main(sys.argv[1:]) == 0 and gc.isenabled()
+print("transformers.image_processing_utils" in sys.modules)
+import scipy, transformers
+"""
+
+
+@pytest.mark.parametrize("own_code", [[], ["--content_extractor", "PIL.ImageOps:grayscale"]])
+def test_a_new_process_imports_less_unless_a_users_code_may_need_it(own_code, tiny_style, tmp_path):
+    photo().save(tmp_path / "a.png")
+    done = python(
+        "-c", APPLY_AND_TELL, "apply", tiny_style, tmp_path / "a.png", "--output", tmp_path / "b.png", *own_code
+    )
+    assert done.stdout.split()[-1] == str(bool(own_code))
+    wanted = load(tiny_style)(photo(), content_extractor=ImageOps.grayscale if own_code else None)[0][0]
+    assert levels(Image.open(tmp_path / "b.png"), wanted) == 0
 
 
 def test_each_commands_example_parses():

@@ -22,6 +22,7 @@ from .common import (
     take_as,
 )
 from .declared import add_declared
+from .importing import import_for_painting
 
 
 def add_files(parser: Any, *, paintings: bool = False) -> None:
@@ -85,7 +86,9 @@ def protect_inputs(flags: Flags, jobs: list[Any], others: Sequence[Path] = ()) -
 def plan(flags: Flags) -> list[Any]:
     from ..files.jobs import plan_jobs
 
-    protect_inputs(flags, jobs := plan_jobs(flags.pop("inputs"), flags.pop("output"), suffix_in(flags)))
+    jobs = plan_jobs(flags.pop("inputs"), flags.pop("output"), suffix_in(flags))
+    import_for_painting()
+    protect_inputs(flags, jobs)
     return jobs
 
 
@@ -153,6 +156,8 @@ def apply(flags: Flags) -> int:
 
     suffix, for_videos = suffix_in(flags), take(flags, "start", "duration", "mask_video")
     pictures, moving = plan_all(flags.pop("inputs"), flags.pop("output"), suffix, variations)
+    if "content_extractor" not in flags:
+        import_for_painting()
     protect_inputs(flags, pictures + moving, [*pictures_in(flags), *take(dict(for_videos), "mask_video").values()])
     for_pictures = take(dict(flags), "width", "height", "dpi") | ({"variations": variations} if variations > 1 else {})
     videos = Videos(moving, for_videos, for_pictures, bool(pictures), overwrite)

@@ -6,6 +6,7 @@ from typing import Any
 from ..checks import check_range, needing
 from ..studio import DEFAULT_FOLDER, LOOPBACK
 from .common import Flags, add_command, add_device
+from .importing import import_for_painting
 
 
 def add_commands(commands: Any) -> None:
@@ -29,6 +30,7 @@ def studio(flags: Flags) -> None:
     """paint and train in the browser"""
     check_range("--port", flags.get("port", 1), 1, 65535, whole=True)
     print("Starting the studio.", flush=True)
+    import_for_painting()
     with needing("studio"):
         from ..studio.app import launch
 
