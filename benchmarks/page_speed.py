@@ -14,6 +14,7 @@ STOPWATCH = """() => {
     new MutationObserver(() => times[result.dataset.state] ??= performance.now())
         .observe(result, {attributeFilter: ["data-state"]});
 }"""
+DIALS = ("Strength", "Keep the photo's tones")  # the first changes the finishing, and the second the strokes too
 SETTLED = "document.querySelector('#result [data-state=done]') && !document.querySelector('#styles .waiting')"
 
 
@@ -33,11 +34,12 @@ def page_times(page: Any, photo: Path) -> dict[str, float]:
     page.evaluate(STOPWATCH)
     shown, saved = timed(page, partial(page.locator("#photo input").set_input_files, photo))
     rows = {"a dropped photo shows": shown, "its download is ready": saved}
-    dial = page.get_by_label("number input for Strength")
     for style in ("Your painting", "starry"):
         page.locator("#styles").get_by_title(style).click()
         page.wait_for_timeout(200)
         page.wait_for_function(SETTLED, polling=500, timeout=0)
-        changes = [timed(page, partial(dial.fill, f"0.{tenths}"), whole=False)[0] for tenths in range(5, 10)]
-        rows[f"{style}: a changed dial shows"] = statistics.median(changes)
+        for label in DIALS:
+            dial = page.get_by_label(f"number input for {label}")
+            changes = [timed(page, partial(dial.fill, f"0.{tenths}"), whole=False)[0] for tenths in range(5, 10)]
+            rows[f"{style}: {label}"] = statistics.median(changes)
     return rows

@@ -9,7 +9,7 @@ from functools import partial
 from pathlib import Path
 
 from PIL import Image, ImageOps
-from timing import cold, print_table, seconds_of
+from timing import STYLDIFF, cold, print_table, seconds_of
 
 from pipeline_styldiff.cli.common import load_pipeline
 
@@ -26,6 +26,6 @@ with tempfile.TemporaryDirectory() as folder:
         pipe(photos[0].reduce(3))
         rows[name] = [seconds_of(partial(pipe, photo)) for photo in photos]
         rows[f"{name}, bare"] = [seconds_of(partial(pipe, photo, **BARE)) for photo in photos]
-        command = ("-m", "pipeline_styldiff", "apply", style, file, "--output", file.with_stem("out"), "--overwrite")
-        print(f"styldiff apply {name}, 24 MP: {cold(sys.executable, *command)}")
+        command = ("apply", style, file, "--output", file.with_stem("out"), "--overwrite")
+        print(f"styldiff apply {name}, 24 MP: {cold(*STYLDIFF, *command)}")
 print_table("Seconds", SIZES, rows)

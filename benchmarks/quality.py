@@ -1,4 +1,4 @@
-"""Trains a style for each painting, and prints the table of their scores.
+"""Trains a style for each painting, and prints its time and the table of their scores.
 
     python benchmarks/quality.py PHOTOS OUTPUT_DIR PAINTING... [-- OPTIONS]
 
@@ -8,20 +8,11 @@ OPTIONS go to `styldiff train`. A style that OUTPUT_DIR already holds is scored 
 import json
 import statistics
 import sys
-from functools import partial
 from pathlib import Path
 
-from timing import print_table, seconds_of
-
-from pipeline_styldiff.cli import main
+from timing import STYLDIFF, cold, print_table
 
 MEASURES = ("structure", "subject", "likeness", "brushwork", "ghost")
-
-
-def styldiff(*arguments: object) -> None:
-    if main([str(argument) for argument in arguments]):
-        sys.exit(1)
-
 
 split = sys.argv.index("--") if "--" in sys.argv else len(sys.argv)
 (photos, output_dir, *paintings), options = sys.argv[1:split], sys.argv[split + 1 :]
@@ -29,10 +20,9 @@ rows = {}
 for painting in paintings:
     style = Path(output_dir, Path(painting).stem)
     if not (style / "model_index.json").exists():
-        seconds = seconds_of(partial(styldiff, "train", "--style", painting, "--output_dir", style, *options))
-        print(f"{style.name} trained in {seconds:.0f} s")
+        print(f"{style.name}: {cold(*STYLDIFF, 'train', '--style', painting, '--output_dir', style, *options)}")
     sources = ["--paintings", painting, "--photos", photos, "--model", style]
-    styldiff("evaluate", *sources, "--measures", *MEASURES, "--output_dir", style / "report", "--overwrite")
+    cold(*STYLDIFF, "evaluate", *sources, "--measures", *MEASURES, "--output_dir", style / "report", "--overwrite")
     scores = json.loads((style / "report" / "results.json").read_bytes())["mean"]
     rows[style.name] = [scores[name] for name in MEASURES]
 rows["mean"] = [statistics.fmean(column) for column in zip(*rows.values(), strict=True)]

@@ -17,8 +17,7 @@ import torch
 from page_speed import page_times
 from paper_speed import time_paper
 from PIL import Image, ImageOps
-from playwright.sync_api import sync_playwright
-from timing import Work, cold, print_table, seconds_of, taking_turns
+from timing import STYLDIFF, Work, cold, print_table, seconds_of, taking_turns
 
 from pipeline_styldiff.bundled import PAINTING
 from pipeline_styldiff.calling.preparing import accepts, first_painter, painting_after
@@ -32,7 +31,6 @@ PORTRAIT = PHOTO.with_name("astronaut.jpg")
 SIZES = {"128": (128, 128), "512": (512, 512), "1080p": (1920, 1080), "4K": (3840, 2160)}
 SIZES |= {"12MP": (4000, 3000), "24MP": (6000, 4000)}
 PARTS = ("python", "command", "export", "page", "paper", "compile")
-STYLDIFF = (sys.executable, "-m", "pipeline_styldiff")
 
 
 def crowded(photo: Image.Image) -> Image.Image:
@@ -62,9 +60,10 @@ class Bench:
         works: dict[str, Work] = {}
         for source, pipe in self.pipes.items():
             works[Path(source).name] = partial(pipe, photo, **painting_after(pipe, PAINTING))
+            if max(photo.size) <= WORKING_SIDE:  # in a larger photo, faces are a small part of the time
+                works[f"{Path(source).name}, without faces"] = partial(works[Path(source).name], preserve_faces=0)
         pipe, mask = self.styles[self.first], Image.linear_gradient("L").resize(photo.size)
         works["strength, colour and mask"] = partial(pipe, photo, strength=0.7, preserve_color=True, mask_image=mask)
-        works["without finding faces"] = partial(pipe, photo, preserve_faces=0)
         works["a portrait"] = partial(pipe, ImageOps.fit(Image.open(PORTRAIT).crop((96, 0, 352, 256)), photo.size))
         works["twenty people"] = partial(pipe, crowded(photo))
         works["blend of two"] = partial(pipe, photo, styles=[pipe.style] * 2)
@@ -95,8 +94,8 @@ class Bench:
             if self.args.peer and self.photos[size].width * self.photos[size].height < 10**7:
                 rows["peer"].append(cold(*(word.format(**files) for word in shlex.split(self.args.peer))))
         print_table("`styldiff apply`, cold", self.photos, rows)
-        imports = cold(sys.executable, "-c", "from diffusers import DiffusionPipeline, UNet2DModel")
-        print(f"\nImporting torch and diffusers: {imports}. styldiff --help: {cold(*STYLDIFF, '--help')}.")
+        imports = cold(sys.executable, "-c", "from pipeline_styldiff import StyleDiffusionPipeline")
+        print(f"\nImporting the pipeline in Python: {imports}. styldiff --help: {cold(*STYLDIFF, '--help')}.")
 
     def export(self) -> None:
         file, source = self.folder / "style.onnx", list(self.styles)[-1]
@@ -106,6 +105,8 @@ class Bench:
         print(f"\nstyldiff export {Path(source).name}: {whole}. ONNX Runtime at 512 px: {seconds:.3f} s.")
 
     def page(self) -> None:
+        from playwright.sync_api import sync_playwright  # only this part needs a browser
+
         command = [*STYLDIFF, "studio", "--folder", str(self.folder / "studio")]
         with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as studio, sync_playwright() as playwright:
             try:

@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 
 Work = Callable[[], object]
+STYLDIFF = (sys.executable, "-m", "pipeline_styldiff")
 # A child's peak memory starts from its parent's, so a small process in between starts the command.
 WATCH = """
 import resource, subprocess, sys, time

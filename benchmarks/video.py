@@ -19,7 +19,7 @@ import cv2
 import numpy as np
 from PIL import Image
 from skimage.metrics import structural_similarity
-from timing import cold, print_table, seconds_of
+from timing import STYLDIFF, cold, print_table, seconds_of
 
 from pipeline_styldiff import paint_frames, paint_video
 from pipeline_styldiff.cli.common import load_pipeline
@@ -78,7 +78,7 @@ def speed(pipe: Any, clips: list[Path], result: Path) -> None:
         pipe(frames[0].reduce(4))
         streamed = seconds_of(partial(collections.deque, paint_frames(pipe, frames), 0))
         filed = seconds_of(partial(paint_video, pipe, clip, result, overwrite=True))
-        whole = cold(sys.executable, "-m", "pipeline_styldiff", "apply", style, clip, "--output", result, "--overwrite")
+        whole = cold(*STYLDIFF, "apply", style, clip, "--output", result, "--overwrite")
         rows[f"{clip.stem}, {len(frames)} frames"] = [len(frames) / streamed, len(frames) / filed, whole]
     print_table("Frames a second", ["`paint_frames`", "`paint_video`", "`styldiff apply`"], rows)
 
