@@ -1,6 +1,6 @@
 import pytest
 import torch
-from conftest import ROOT, WEIGHTS, load, photo, same_weights, train, train_options
+from conftest import ROOT, WEIGHTS, load, photo, python, same_weights, train, train_options
 from PIL import ImageOps
 from safetensors.torch import load_file
 
@@ -94,3 +94,13 @@ def test_a_nan_stops_the_run_and_saves_nothing(parts, tmp_path, refused):
 def test_the_preset_is_chosen_by_hardware_and_said(parts, tmp_path, capsys):
     train(parts, tmp_path, None, max_train_steps=1)
     assert f"Preset {'quality' if torch.cuda.is_available() else 'quick'} (the default" in capsys.readouterr().out
+
+
+def test_loading_the_projector_is_quiet_and_leaves_downloads_their_progress_bars(parts):
+    script = f"""
+from huggingface_hub.utils import are_progress_bars_disabled
+from pipeline_styldiff.training.losses.features import Projector
+Projector({str(parts / "dino")!r})
+print(are_progress_bars_disabled())"""
+    done = python("-c", script)
+    assert (done.stdout, done.stderr) == ("False\n", "")

@@ -98,7 +98,8 @@ def work_through(jobs: list[Any], paint: Callable[..., Any], recipe: str, overwr
     from ..files.jobs import run_jobs
 
     counts = Counter[str]()
-    for _, outcome in tqdm(run_jobs(jobs, paint, recipe, overwrite), "Painting", len(jobs), disable=len(jobs) == 1):
+    alone: Flags = {"disable": None, "leave": False} if len(jobs) == 1 else {}  # shown on a terminal, while it lasts
+    for _, outcome in tqdm(run_jobs(jobs, paint, recipe, overwrite), "Painting", len(jobs), **alone):
         counts["failed" if isinstance(outcome, Exception) else outcome] += 1
         if isinstance(outcome, Exception):
             tqdm.write(f"styldiff: {outcome}", sys.stderr)

@@ -17,7 +17,7 @@ def add_commands(commands: Any) -> None:
 
 def export(flags: Flags) -> None:
     """write a style as an ONNX model, which paints without torch"""
-    print("Exporting. This takes about half a minute.", flush=True)
+    print("Exporting. This takes about a minute.", flush=True)
     from ..export import export_onnx
 
     path = flags.pop("output")

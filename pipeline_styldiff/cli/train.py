@@ -64,6 +64,12 @@ def add_commands(commands: Any) -> None:
     add_training_options(parser, ARBITRARY_PRESETS, [*common, "faithfulness", "vgg"], left_out)
 
 
+def beginning(flags: Flags) -> Run:
+    run = take_as(flags, Run)
+    print("Loading the models.", flush=True)
+    return run
+
+
 def say_saved(run: Run, *options: str) -> None:
     command = ["styldiff", "apply", str(run.output_dir), "photo.jpg", *options, "--output", "painted.png"]
     print(f"Saved in {run.output_dir}. To paint with it: {shlex.join(command)}")
@@ -71,7 +77,7 @@ def say_saved(run: Run, *options: str) -> None:
 
 def train_arbitrary(flags: Flags) -> None:
     """train a model that takes any painting"""
-    run = take_as(flags, Run)
+    run = beginning(flags)
     from ..training.train import train_model
 
     if train_model(run=run, **flags):
@@ -80,7 +86,7 @@ def train_arbitrary(flags: Flags) -> None:
 
 def distill(flags: Flags) -> None:
     """turn a style into a real-time one"""
-    run = take_as(flags, Run)
+    run = beginning(flags)
     from ..training.train import distill_style
 
     loading = take(flags, *DOWNLOAD_OPTIONS, *declared(PaintingOptions))
@@ -91,7 +97,7 @@ def distill(flags: Flags) -> None:
 
 def train(flags: Flags) -> None:
     """learn a style from a painting"""
-    run = take_as(flags, Run)
+    run = beginning(flags)
     from ..training.train import train_style
 
     if train_style(run=run, **flags):

@@ -26,8 +26,9 @@ def standardised(x: Tensor, preprocessing: dict[str, Any]) -> Tensor:
 
 
 def quiet_transformers() -> None:
+    """Its `disable_progress_bar` would hide the Hub's downloads too."""
     transformers.logging.set_verbosity_error()
-    transformers.logging.disable_progress_bar()
+    transformers.logging.set_tqdm_hook(lambda bar, arguments, options: bar(*arguments, **options | {"disable": True}))
 
 
 class Projector:

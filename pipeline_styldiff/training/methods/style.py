@@ -97,7 +97,7 @@ class StyleMethod(Method):
     ) -> list[tuple[Tensor, Tensor]]:
         """The content of each painting, then of each photo, with its latent before any noise. Computed once."""
         pairs = []
-        for i, x in enumerate(tqdm([*paintings, *photos], "Preparing pictures", leave=False, delay=1)):
+        for i, x in enumerate(tqdm([*paintings, *photos], "Preparing pictures", leave=False)):
             if self.extractor:
                 content = extract_content(self.extractor, x)
             elif i < len(paintings):
