@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 # Not the three names that need an extra, or `import *` would need it too.
 __all__ = ["ArbitraryStylePipeline", "Style", "StyleDiffusionPipeline", "load_adm"]
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 _MODULES = {
     "ArbitraryStylePipeline": "arbitrary",
