@@ -152,12 +152,9 @@ def train(parts, output, preset="quick", **changes):
     return output
 
 
-ANY_COLOUR = {"wide_colour": 1.0, "colour_neighbours": 1}  # as `quick` was up to checkpoint format 6
-
-
 def train_blind(parts, output, **changes):
     """As releases did whose styles saw no colour."""
-    with mock.patch.dict(PRESETS, quick=dataclasses.replace(PRESETS["quick"], sees_colour=False, **ANY_COLOUR)):
+    with mock.patch.dict(PRESETS, quick=dataclasses.replace(PRESETS["quick"], sees_colour=False)):
         return train(parts, output, **changes)
 
 
