@@ -59,9 +59,9 @@ class Bench:
     def features(self, photo: Image.Image) -> dict[str, Work]:
         works: dict[str, Work] = {}
         for source, pipe in self.pipes.items():
-            works[Path(source).name] = partial(pipe, photo, **painting_after(pipe, PAINTING))
+            works[Path(source).name] = call = partial(pipe, photo, **painting_after(pipe, PAINTING))
             if max(photo.size) <= WORKING_SIDE:  # in a larger photo, faces are a small part of the time
-                works[f"{Path(source).name}, without faces"] = partial(works[Path(source).name], preserve_faces=0)
+                works[f"{Path(source).name}, without faces"] = partial(call, preserve_faces=0)
         pipe, mask = self.styles[self.first], Image.linear_gradient("L").resize(photo.size)
         works["strength, colour and mask"] = partial(pipe, photo, strength=0.7, preserve_color=True, mask_image=mask)
         works["a portrait"] = partial(pipe, ImageOps.fit(Image.open(PORTRAIT).crop((96, 0, 352, 256)), photo.size))
