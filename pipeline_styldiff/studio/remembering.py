@@ -20,7 +20,7 @@ class Strokes(NamedTuple):
     generator_states: list[Tensor]  # afterwards: the next style of a blend draws on from there
 
 
-class Memory:
+class StrokeMemory:
     """The strokes that were last asked for."""
 
     def __init__(self) -> None:
@@ -39,7 +39,7 @@ class Memory:
 class RememberingPainter(Painter):
     """It does all three stages of `painter` as one, which has no steps to watch."""
 
-    def __init__(self, painter: Painter, memory: Memory, name: Hashable) -> None:
+    def __init__(self, painter: Painter, memory: StrokeMemory, name: Hashable) -> None:
         self.painter, self.kept, self.name = painter, memory.strokes, name
         self.config, self.surface = painter.config, painter.surface
 

@@ -18,7 +18,7 @@ from ..models.weights import WEIGHTS_NAME
 from ..options import USUAL_FAITHFULNESS
 from ..pipeline import StyleDiffusionPipeline
 from ..storage.ownership import INDEX_NAME
-from .remembering import Memory
+from .remembering import StrokeMemory
 from .served import picture_in
 from .turns import Superseded, Turn
 
@@ -70,7 +70,7 @@ class Workshop:
         self.device, self.lock = device, threading.Lock()
         self.awaited: list[Turn] = []
         self.closed = False
-        self.memory = Memory()
+        self.memory = StrokeMemory()
         self.small, self.large = functools.lru_cache(24)(self.load), functools.lru_cache(1)(self.load)
 
     def close(self) -> None:
