@@ -14,7 +14,7 @@ STOPWATCH = """() => {
     new MutationObserver(() => times[result.dataset.state] ??= performance.now())
         .observe(result, {attributeFilter: ["data-state"]});
 }"""
-DIALS = ("Strength", "Keep the photo's tones")  # the first changes the finishing, and the second the strokes too
+DIALS = ("Strength", "Keep the photo's tones", "Brush size")  # only the first keeps the strokes
 SETTLED = "document.querySelector('#result [data-state=done]') && !document.querySelector('#styles .waiting')"
 
 
@@ -42,4 +42,5 @@ def page_times(page: Any, photo: Path) -> dict[str, float]:
             dial = page.get_by_label(f"number input for {label}")
             changes = [timed(page, partial(dial.fill, f"0.{tenths}"), whole=False)[0] for tenths in range(5, 10)]
             rows[f"{style}: {label}"] = statistics.median(changes)
+        timed(page, partial(dial.fill, "1"), whole=False)  # the usual brush, for the next style
     return rows
