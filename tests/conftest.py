@@ -152,9 +152,12 @@ def train(parts, output, preset="quick", **changes):
     return output
 
 
+ANY_COLOUR = {"wide_colour": 1.0, "colour_neighbours": 1}  # as `quick` was up to checkpoint format 6
+
+
 def train_blind(parts, output, **changes):
     """As releases did whose styles saw no colour."""
-    with mock.patch.dict(PRESETS, quick=dataclasses.replace(PRESETS["quick"], sees_colour=False)):
+    with mock.patch.dict(PRESETS, quick=dataclasses.replace(PRESETS["quick"], sees_colour=False, **ANY_COLOUR)):
         return train(parts, output, **changes)
 
 

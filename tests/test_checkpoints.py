@@ -1,3 +1,4 @@
+import dataclasses
 import errno
 import json
 import shutil
@@ -8,10 +9,11 @@ import time
 
 import pytest
 import torch
-from conftest import FIXTURES, ROOT, levels, load, photo, same_weights, train, train_blind, train_options
+from conftest import ANY_COLOUR, FIXTURES, ROOT, levels, load, photo, same_weights, train, train_blind, train_options
 
 from pipeline_styldiff.bundled import PAINTING
 from pipeline_styldiff.training.checkpoints import checkpoints_in
+from pipeline_styldiff.training.presets import PRESETS
 
 SCRIPT = ROOT / "training" / "train_styldiff.py"
 
@@ -73,6 +75,18 @@ def test_a_format_3_checkpoint_goes_on_without_colour(parts, tmp_path):
     (checkpoint / "run.json").write_text(json.dumps(run))
     resumed = train(parts, tmp_path / "old", resume_from_checkpoint="latest", max_train_steps=None)
     assert same_weights(resumed, whole) and not load(resumed).style.config.sees_colour
+
+
+def test_a_format_6_checkpoint_goes_on_with_its_own_colour_losses(parts, tiny_style, tmp_path, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setitem(PRESETS, "quick", dataclasses.replace(PRESETS["quick"], **ANY_COLOUR))
+        whole = train(parts, tmp_path / "whole", checkpointing_steps=3)
+    shutil.copytree(whole / "checkpoint-3", checkpoint := tmp_path / "old" / "checkpoint-3")
+    run = json.loads((checkpoint / "run.json").read_text()) | {"format_version": 6}
+    del run["identity"]["wide_colour"], run["identity"]["colour_neighbours"]
+    (checkpoint / "run.json").write_text(json.dumps(run))
+    resumed = train(parts, tmp_path / "old", resume_from_checkpoint="latest")
+    assert same_weights(resumed, whole) and not same_weights(resumed, tiny_style)
 
 
 def test_a_format_1_checkpoint_goes_on_with_its_own_settings(parts, tmp_path):

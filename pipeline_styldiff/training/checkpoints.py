@@ -14,8 +14,15 @@ from ..files.writing import check_free, check_subfolder, json_bytes, replacing_o
 from ..storage.ownership import INDEX_NAME, fields_of
 from .options import Run
 
-CHECKPOINT_FORMAT = 6  # it also rises when a preset changes
-EARLIER_SETTINGS = {"levelling": 0.0, "sees_colour": False, "warm_start": False}  # where a run has none
+CHECKPOINT_FORMAT = 7  # it also rises when a preset changes
+# Where a run has none.
+EARLIER_SETTINGS = {
+    "levelling": 0.0,
+    "sees_colour": False,
+    "warm_start": False,
+    "wide_colour": 1.0,
+    "colour_neighbours": 1,
+}
 KEPT = 2
 STATE_NAME, RUN_NAME = "state.pt", "run.json"
 

@@ -62,6 +62,8 @@ class ThinSettings(StyleSettings):
     levelling: float = 0.5
     sees_colour: bool = True
     warm_start: bool = False
+    wide_colour: float = 1.0  # see `TextureFeatures`
+    colour_neighbours: int = 1  # a colour counts as foreign unless so many in 1024 of the painting's are near it
     train_batch_size: int
     widths: tuple[int, ...]
     rank: int
@@ -91,6 +93,8 @@ class AdapterSettings(ThinSettings):
     rank: int = 48
     faithfulness: float | None = None
     usual_faithfulness: float = 0.5
+    wide_colour: float = 0.3
+    colour_neighbours: int = 8
     paper_losses_every: int = 8  # the paper's two losses need the whole projector, so not every step pays for them
 
 

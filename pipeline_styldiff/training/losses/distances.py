@@ -102,12 +102,13 @@ def sliced_wasserstein(rows: Tensor, examples: Tensor, directions: int = 16) -> 
     return (distances / wanted.std(-1).mean(-1).clamp_min(0.05)).mean()
 
 
-def straying(colours: Tensor, palette: Tensor) -> Tensor:
-    """How far colours, (..., count, 3), lie from all of a palette's. Hue counts more than light."""
+def straying(colours: Tensor, palette: Tensor, neighbours: int = 1) -> Tensor:
+    """How far colours, (..., count, 3), must reach to find so many of a palette's. Hue counts more than light."""
     with torch.autocast(colours.device.type, enabled=False):
         own, known = (x - 0.6 * x.mean(-1, keepdim=True) for x in (colours, palette))
-        nearest = known.take_along_dim(torch.cdist(own.detach(), known).min(-1, keepdim=True).indices, dim=-2)
-    return ((own - nearest).norm(dim=-1) - 0.04).relu().mean()
+        places = torch.cdist(own.detach(), known).topk(neighbours, largest=False).indices
+        farthest = known.take_along_dim(places[..., -1:], dim=-2)
+    return ((own - farthest).norm(dim=-1) - 0.04).relu().mean()
 
 
 def overshoot(x: Tensor) -> Tensor:

@@ -11,7 +11,7 @@ from torch.nn import functional as F
 from transformers.utils import cached_file
 
 from ...checks import explained
-from ...imaging.filters import rescale
+from ...imaging.filters import chroma, rescale
 from ...models.weights import read_weights
 from ...storage.hub_errors import asking_hub
 
@@ -141,8 +141,10 @@ class TextureFeatures:
     WEIGHTS = (1.3, 0.8, 0.8, 1.8, 1.8, 1.8, 2.5, 2.5)  # of each kind of feature, in that order
     PATCHES_EACH = 512
 
-    def __init__(self, projector: Projector, resolution: int) -> None:
-        self.projector = projector
+    def __init__(self, projector: Projector, resolution: int, wide_colour: float = 1.0) -> None:
+        """`wide_colour` is the share of the gradient on colour that the reduced view keeps. That view knows things,
+        such as flowers, and would put their colours wherever it can."""
+        self.projector, self.wide_colour = projector, wide_colour
         patch = projector.patch_size
         self.size, self.close_size = (max(2, round(resolution / k / patch)) * patch for k in (self.REDUCTION, 1))
         self.depths, self.close_depths = (
@@ -151,7 +153,8 @@ class TextureFeatures:
 
     def __call__(self, x: Tensor, *, embed: bool = False) -> tuple[list[Tensor], Tensor | None]:
         """One (n, vectors, width) tensor for each kind of feature, and on request the embeddings."""
-        layers = self.projector.layers(x, self.size, None if embed else max(self.depths))
+        wide = x + (1 - self.wide_colour) * chroma(x.detach() - x)
+        layers = self.projector.layers(wide, self.size, None if embed else max(self.depths))
         features = [patches(F.avg_pool2d(x, scale), self.PATCHES_EACH) for scale in self.SCALES]
         features += [layers[depth - 1][:, 1:].float() for depth in self.depths]
         close = self.projector.layers(x, self.close_size, max(self.close_depths))

@@ -106,8 +106,9 @@ class TextureLosses(nn.Module):
 
     recent_colours: Tensor
 
-    def __init__(self, first: Texture, memory: Memory) -> None:
+    def __init__(self, first: Texture, memory: Memory, colour_neighbours: int = 1) -> None:
         super().__init__()
+        self.colour_neighbours = colour_neighbours
         self.matches = nn.ModuleList(FeatureMatch(kind, memory.statistics) for kind in first.kinds)
         self.critic = patch_critic()
         self.register_buffer("recent_colours", pick(first.palette, memory.colour_steps * COLOURS_KEPT))
@@ -117,7 +118,7 @@ class TextureLosses(nn.Module):
         together = torch.cat([new, recent], dim=-2)
         recent.copy_(torch.cat([new[..., :COLOURS_KEPT, :].detach(), recent], dim=-2)[..., : recent.shape[-2], :])
         spread = sliced_wasserstein(together, pick(palette, together.shape[-2])) * together.shape[-2] / COLOURS_NEW
-        return spread + STRAYING_WEIGHT * straying(new, pick(palette, COLOURS_NEW))
+        return spread + STRAYING_WEIGHT * straying(new, pick(palette, COLOURS_NEW), self.colour_neighbours)
 
     def forward(
         self, results: Tensor, features: Sequence[Tensor], texture: Texture, crops: Tensor

@@ -65,7 +65,8 @@ class ThinMethod(StrokeMethod, StyleMethod):
         sees_colour = self.settings.sees_colour and palette is not None and not self.extractor
         self.config |= {"reflected_edges": True, "sees_colour": sees_colour}
         self.painter = self.untrained_painter(device, dtype, **({} if palette is None else {"palette": palette}))
-        self.features = TextureFeatures(self.projector.to(device, dtype), self.settings.resolution)
+        projector = self.projector.to(device, dtype)
+        self.features = TextureFeatures(projector, self.settings.resolution, self.settings.wide_colour)
         smaller = [rescale(x, tuple(round(side * SMALLER_PHOTOS) for side in x.shape[2:])) for x in self.photos]
         if sees_colour:  # with their red and blue changed over, a few photos show more pairs of colours
             smaller[::2] = [x.flip(1) for x in smaller[::2]]
@@ -75,7 +76,7 @@ class ThinMethod(StrokeMethod, StyleMethod):
             vectors = [torch.cat(kind).flatten(0, 1) for kind in zip(*batches, strict=True)]
             colours = torch.cat([pick(dabs(self.example_crops(4)).flatten(0, 1), 2048) for _ in range(64)])
         self.wanted_texture = Texture([Examples(kind, dtype) for kind in vectors], colours)
-        self.texture = TextureLosses(self.wanted_texture, MEMORY)
+        self.texture = TextureLosses(self.wanted_texture, MEMORY, self.settings.colour_neighbours)
         self.network = self.painter.untrained_network()
         initialise(self.network)
         if self.settings.warm_start:
