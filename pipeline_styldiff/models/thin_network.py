@@ -9,12 +9,12 @@ from diffusers.models.resnet import ResnetBlock2D
 from diffusers.models.upsampling import Upsample2D
 from torch import Tensor, nn
 from torch.nn import functional as F
-from torch.nn.utils.fusion import fuse_conv_bn_eval
 
 from ..diffusion.ddim import Denoiser, implied_noise
 from ..imaging.filters import NOTCH, filtered
 from .base import Base
 from .low_rank import DoublingConv, LowRankConv
+from .merged_block import MergedBlock
 from .network import Network
 from .weights import Weights, check_shapes, crc32
 
@@ -80,11 +80,11 @@ class ThinNetwork(Network):
             for name, layer in list(unet.named_modules()):
                 if isinstance(layer, LowRankConv):
                     unet.set_submodule(name, layer.merged())
-        for block in [layer for layer in self.modules() if isinstance(layer, ResnetBlock2D)]:
-            block.conv1, block.norm2 = fuse_conv_bn_eval(block.conv1, block.norm2), nn.Identity()
-            block.nonlinearity = nn.SiLU(inplace=True)
+        for name, layer in list(self.named_modules()):
+            if isinstance(layer, ResnetBlock2D):
+                self.set_submodule(name, MergedBlock(layer).to(dtype))
         for layer in self.modules():
-            if isinstance(layer, nn.Conv2d | nn.ConvTranspose2d):  # the norms stay in float32
+            if isinstance(layer, nn.Conv2d | nn.ConvTranspose2d):  # the last norm stays in float32
                 layer.to(dtype).to(memory_format=torch.channels_last)  # type: ignore[call-overload]
         return self.eval().requires_grad_(False)
 
