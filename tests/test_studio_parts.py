@@ -13,6 +13,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pipeline_styldiff.bundled import BUNDLED, PAINTING, SAMPLE_PHOTOS, STYLES
+from pipeline_styldiff.files.reading import load_picture
 from pipeline_styldiff.painters.thin import ThinPainter
 from pipeline_styldiff.studio import remembering, served, sharing
 from pipeline_styldiff.studio.masks import mask_of
@@ -191,6 +192,17 @@ def test_finishing_dials_reuse_the_strokes_and_give_the_pipelines_own_picture(ti
     for dials, own in zip(turns, wanted, strict=True):
         assert levels(workshop.paint(photo(), look_of(tiny_style), **dials), own) == 0
     assert len(calls) == 1
+
+
+def test_a_preview_shows_the_tones_without_new_strokes_and_leaves_the_result_exact(workshop, monkeypatch):
+    look, picture = Look(Source.of_style(BUNDLED["starry"])), load_picture(SAMPLE_PHOTOS[0]).resize((96, 64))
+    usual, wanted = (workshop.ready(look)[0](picture, preserve_tones=x)[0][0] for x in (0, 1))
+    calls = counted(monkeypatch, ThinPainter)
+    previews = [workshop.paint(picture, look, preview=True, preserve_tones=x) for x in (0.5, 0, 1)]
+    assert len(calls) == 1
+    assert levels(previews[1], usual) == 0
+    assert levels(previews[2], wanted) < levels(usual, wanted) / 3
+    assert levels(workshop.paint(picture, look, preserve_tones=1), wanted) == 0
 
 
 def test_remembered_strokes_never_stand_in_for_others(tiny_style, other_style, workshop):

@@ -26,11 +26,14 @@ class StrokeMemory:
     def __init__(self) -> None:
         self.strokes = cachetools.LRUCache[Hashable, Strokes](KEPT_BYTES, lambda strokes: strokes.paint.nbytes)
 
-    def lent_to(self, pipe: Any, name: Hashable) -> Any:
-        """A pipeline with the same results as `pipe`. Under one `name`, its styles must always be the same."""
+    def lent_to(self, pipe: Any, name: Hashable, preview: bool) -> Any:
+        """A pipeline with the same results as `pipe`. Under one `name`, its styles must always be the same.
+
+        In a `preview`, the tones change only the finishing, which does most of their work.
+        """
         remembering = copy.copy(pipe)
         remembering.painters = lambda options: [
-            (RememberingPainter(painter, self, (name, i)), share)
+            (RememberingPainter(painter, self, (name, i), preview), share)
             for i, (painter, share) in enumerate(pipe.painters(options))
         ]
         return remembering
@@ -39,8 +42,8 @@ class StrokeMemory:
 class RememberingPainter(Painter):
     """It does all three stages of `painter` as one, which has no steps to watch."""
 
-    def __init__(self, painter: Painter, memory: StrokeMemory, name: Hashable) -> None:
-        self.painter, self.kept, self.name = painter, memory.strokes, name
+    def __init__(self, painter: Painter, memory: StrokeMemory, name: Hashable, preview: bool) -> None:
+        self.painter, self.kept, self.name, self.preview = painter, memory.strokes, name, preview
         self.config, self.surface = painter.config, painter.surface
 
     def remove_style(self, canvas: Canvas) -> Tensor:
@@ -50,6 +53,8 @@ class RememberingPainter(Painter):
         return [CLEAN]
 
     def forward_process(self, canvas: Canvas) -> Tensor:
+        if self.preview:
+            canvas = dataclasses.replace(canvas, options=dataclasses.replace(canvas.options, preserve_tones=0))
         generators = [generator for generator in canvas.noise.generators if generator]
         digest = hashlib.sha256()
         for x in (canvas.photo, *(generator.get_state() for generator in generators)):

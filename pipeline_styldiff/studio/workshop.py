@@ -113,15 +113,18 @@ class Workshop:
         varies = look.seed and any(painter.draws_noise(read) for painter, _ in pipe.painters(read))
         return pipe, options, look.seed if varies else None
 
-    def painted(self, photo: Image.Image, look: Look, turn: Turn, dials: dict[str, Any]) -> Image.Image:
+    def painted(self, photo: Image.Image, look: Look, turn: Turn, dials: dict[str, Any], preview: bool) -> Image.Image:
         with self.using(look, turn) as (pipe, options, seed):
             generator = None if seed is None else torch.Generator().manual_seed(seed)
-            return self.memory.lent_to(pipe, look.styles)(photo, generator=generator, **options, **dials).images[0]
+            remembering = self.memory.lent_to(pipe, look.styles, preview)
+            return remembering(photo, generator=generator, **options, **dials).images[0]
 
-    def paint(self, photo: Image.Image, look: Look, turn: Turn | None = None, **dials: Any) -> Image.Image:
+    def paint(
+        self, photo: Image.Image, look: Look, turn: Turn | None = None, *, preview: bool = False, **dials: Any
+    ) -> Image.Image:
         self.awaited.append(turn := turn or Turn())
         try:
-            return self.painted(photo, look, turn, dials)
+            return self.painted(photo, look, turn, dials, preview)
         finally:
             self.awaited.remove(turn)
 
@@ -129,6 +132,6 @@ class Workshop:
         """It gives way to each call of `paint`, and then starts again."""
         while turn.wanted() and not self.closed:
             with contextlib.suppress(Superseded):
-                return self.painted(photo, look, Turn(lambda: turn.wanted() and not self.awaited), {})
+                return self.painted(photo, look, Turn(lambda: turn.wanted() and not self.awaited), {}, preview=False)
             time.sleep(PAUSE)
         raise Superseded
