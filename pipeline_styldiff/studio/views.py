@@ -47,7 +47,8 @@ class Views:
         masking, measures = wish.masking(photo), "{} × {}".format(*size)  # noqa: RUF001
         if (small := working_size(size)) != size:
             cut = masking | ({"mask_image": ImageOps.fit(masking["mask_image"], small)} if masking else {})
-            preview = self.workshop.paint(reduced(wish.photo, small), wish.look, turn, preview=True, **wish.dials, **cut)
+            small_photo = reduced(wish.photo, small)
+            preview = self.workshop.paint(small_photo, wish.look, turn, preview=True, **wish.dials, **cut)
             pictures = {"before": before(wish.photo, small), "after": for_the_screen(preview, SHOWN_SIDE)}
             yield pictures | {"state": "preview", "note": f"A preview. Painting it at {measures}…"}
         painted = self.workshop.paint(photo, wish.look, turn, **wish.dials, **wish.print_size, **masking)
