@@ -41,6 +41,11 @@ DRAG_AND_DROP = """(zone, [name, bytes]) => {
     const options = {dataTransfer, bubbles: true, cancelable: true};
     return ["dragover", "drop"].map(kind => zone.dispatchEvent(new DragEvent(kind, options)));
 }"""
+RECORD_STATES = """result => {
+    window.seen = [];
+    const record = () => seen.push([result.dataset.state, !!result.querySelector("a[href]")]);
+    new MutationObserver(record).observe(result, {attributeFilter: ["data-state"]});
+}"""
 
 
 @pytest.fixture(scope="module")
@@ -134,6 +139,16 @@ def test_the_last_action_wins_and_what_is_shown_is_downloaded(page, home, starry
     result = result_of(page, change_the_photo_during_a_repaint)
     assert levels(result, starry(photo(), generator=seeded(1))[0][0]) == 0
     assert on_the_screen(page).size == result.size
+
+
+def test_a_fine_brush_shows_its_middle_first_with_nothing_to_download(page, home, starry):
+    (picture := photo((512, 400), "horses")).save(home / "medium.png")
+    result_of(page, lambda: drop(page, "photo", home / "medium.png"))
+    page.locator("#result [data-state]").evaluate(RECORD_STATES)
+    result = result_of(page, lambda: dial(page, "Brush size").fill("0.625"))
+    seen = [tuple(x) for x in page.evaluate("seen") if x[0] != "stale"]
+    assert seen == [("middle", False), ("done", True)]
+    assert levels(result, starry(picture, brush_size=0.625)[0][0]) == 0
 
 
 def test_a_print_has_its_size_resolution_and_format(page, starry):

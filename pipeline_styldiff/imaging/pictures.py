@@ -157,9 +157,13 @@ def to_picture(x: Tensor) -> Image.Image:
     return Image.merge(("L", "LA", "RGB", "RGBA")[len(levels) - 1], [Image.fromarray(band) for band in levels.numpy()])
 
 
+def resized(picture: Image.Image, size: tuple[int, int]) -> Image.Image:
+    return picture.resize(size, Image.Resampling.LANCZOS, reducing_gap=3)
+
+
 def resized_tensor(picture: Image.Image, size: tuple[int, int]) -> Tensor:
     """RGB at `size`. What is see-through turns grey, so that hidden colours leave no mark."""
-    picture = picture.resize(size, Image.Resampling.LANCZOS, reducing_gap=3)
+    picture = resized(picture, size)
     if picture.mode == "RGBA":
         picture = Image.alpha_composite(Image.new("RGBA", size, "grey"), picture).convert("RGB")
     return to_tensor(picture)

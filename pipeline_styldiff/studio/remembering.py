@@ -13,11 +13,16 @@ from ..diffusion.ddim import CLEAN
 from ..painters.painter import Canvas, Painter
 
 KEPT_BYTES = 128 * 2**20
+PIXEL_BYTES = 12
 
 
 class Strokes(NamedTuple):
     paint: Tensor
     generator_states: list[Tensor]  # afterwards: the next style of a blend draws on from there
+
+
+def fits_the_memory(size: tuple[int, int]) -> bool:
+    return size[0] * size[1] * PIXEL_BYTES <= KEPT_BYTES
 
 
 class StrokeMemory:

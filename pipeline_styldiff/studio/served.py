@@ -14,7 +14,7 @@ from typing import TypeVar
 from urllib.parse import quote
 
 from gradio.utils import get_upload_folder
-from PIL import Image
+from PIL import Image, ImageOps
 
 from ..bundled import PAINTING, PHOTOS
 from ..files.reading import load_picture
@@ -26,6 +26,7 @@ EXAMPLE_PAINTINGS = {"starry_night": PAINTING}
 LARGEST_UPLOAD = 200  # MB
 KEPT_SECONDS = 4 * 3600
 LONGEST_STEM = 100  # bytes
+SHOWN_SIDE = 1600  # of a result on the screen
 
 
 def file_of(dropped: object, what: str) -> Path:
@@ -53,11 +54,20 @@ def picture_in(file: Path) -> Image.Image:
     return load_picture(file)
 
 
+@functools.lru_cache(8)
+def reduced(photo: Path, size: tuple[int, int]) -> Image.Image:
+    """Cut to the shape of `size`, as the result will be."""
+    return ImageOps.fit(picture_in(photo), size, Image.Resampling.BICUBIC)
+
+
+def within(size: tuple[int, int], side: int) -> tuple[int, int]:
+    scale = min(1, side / max(size))
+    return max(1, round(size[0] * scale)), max(1, round(size[1] * scale))
+
+
 def for_the_screen(picture: Image.Image, side: int) -> str:
     """The address of a reduced copy, which holds the picture itself and none of its metadata."""
-    scale = min(1, side / max(picture.size))
-    width, height = (max(1, round(own * scale)) for own in picture.size)
-    picture, data = picture.resize((width, height), Image.Resampling.BICUBIC, reducing_gap=2), io.BytesIO()
+    picture, data = picture.resize(within(picture.size, side), Image.Resampling.BICUBIC, reducing_gap=2), io.BytesIO()
     picture.info, kind = {}, "webp" if picture.mode == "RGBA" else "jpeg"
     picture.save(data, kind, quality=90)
     return f"data:image/{kind};base64,{base64.b64encode(data.getbuffer()).decode()}"

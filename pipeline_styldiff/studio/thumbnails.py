@@ -4,9 +4,8 @@ import contextlib
 import functools
 from pathlib import Path
 
-from .served import for_the_screen
+from .served import for_the_screen, reduced
 from .turns import Turn
-from .views import reduced
 from .workshop import Look, Workshop
 
 

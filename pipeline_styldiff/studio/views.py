@@ -1,62 +1,55 @@
-"""From a wish to what the page shows for it: a preview, and then the full size with its download."""
+"""From a wish to what the page shows for it: previews, and then the full size with its download."""
 
 import collections
 import functools
 import shutil
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from pathlib import Path
 from typing import Any
 
-from PIL import Image, ImageOps
+from PIL import Image
 
 from ..files.results import save_picture
 from ..files.writing import replacing
-from ..imaging.controls import result_size, working_size
-from ..options import Options
 from .controls import Wish
-from .served import address_of, download_folder, file_name, for_the_screen, picture_in
+from .previews import Preview
+from .remembering import fits_the_memory
+from .served import SHOWN_SIDE, address_of, download_folder, file_name, for_the_screen, reduced, within
 from .turns import Turn
 from .workshop import Workshop
 
-SHOWN_SIDE = 1600
 KEPT_DOWNLOADS = 2  # of each page: the last may be on its way while the next is made
 
 
-@functools.lru_cache(8)
-def reduced(photo: Path, size: tuple[int, int]) -> Image.Image:
-    """Cut to the shape of `size`, as the result will be."""
-    return ImageOps.fit(picture_in(photo), size, Image.Resampling.BICUBIC)
-
-
-@functools.lru_cache(8)
-def before(photo: Path, size: tuple[int, int]) -> str:
-    scale = min(1, SHOWN_SIDE / max(size))
-    return for_the_screen(reduced(photo, (max(1, round(size[0] * scale)), max(1, round(size[1] * scale)))), SHOWN_SIDE)
+def view(state: str, note: str, photo: Image.Image, painted: Image.Image) -> dict[str, Any]:
+    """As `web/result.js` takes it."""
+    before, after = (for_the_screen(picture, SHOWN_SIDE) for picture in (photo, painted))
+    return {"state": state, "note": note, "before": before, "after": after}
 
 
 class Views:
     def __init__(self, workshop: Workshop) -> None:
         self.workshop = workshop
         self.downloads_of = functools.lru_cache(1000)(lambda page: collections.deque[Path]())
+        self.latest_strokes: Hashable = None
 
     def of(self, wish: Wish, page: str, turn: Turn) -> Iterator[dict[str, Any]]:
-        """As `web/result.js` takes them. A preview is the photo at the size at which it is painted in any case."""
-        Options(**wish.dials, **wish.print_size)
-        photo = picture_in(wish.photo)
-        size = result_size(photo.size, wish.print_size["width"], wish.print_size["height"])
-        masking, measures = wish.masking(photo), "{} × {}".format(*size)  # noqa: RUF001
-        if (small := working_size(size)) != size:
-            cut = masking | ({"mask_image": ImageOps.fit(masking["mask_image"], small)} if masking else {})
-            small_photo = reduced(wish.photo, small)
-            preview = self.workshop.paint(small_photo, wish.look, turn, preview=True, **wish.dials, **cut)
-            pictures = {"before": before(wish.photo, small), "after": for_the_screen(preview, SHOWN_SIDE)}
-            yield pictures | {"state": "preview", "note": f"A preview. Painting it at {measures}…"}
-        painted = self.workshop.paint(photo, wish.look, turn, **wish.dials, **wish.print_size, **masking)
-        pictures = {"before": before(wish.photo, size), "after": for_the_screen(painted, SHOWN_SIDE)}
+        preview = Preview(self.workshop, wish, turn)
+        size, measures = preview.size, "{} × {}".format(*preview.size)  # noqa: RUF001
+        if preview.slow and not (preview.strokes == self.latest_strokes and fits_the_memory(preview.painted)):
+            yield view("middle", "A preview of the middle. Painting the rest…", preview.before(), preview.middle())
+        if whole := preview.whole():
+            self.latest_strokes = preview.strokes
+            yield view("preview", f"A preview. Painting it at {measures}…", preview.before(), whole)
+        options = wish.dials | wish.print_size | preview.masking
+        painted = self.workshop.paint(preview.photo, wish.look, turn, **options)
+        self.latest_strokes = preview.strokes
+        name = f"{file_name(wish.photo.stem)}-{file_name(wish.style_name)}{wish.suffix}"
+        done = view("done", f"{name}, {measures}", reduced(wish.photo, within(size, SHOWN_SIDE)), painted)
         turn.check()
-        file = self.new_download(page) / f"{file_name(wish.photo.stem)}-{file_name(wish.style_name)}{wish.suffix}"
+        file = self.new_download(page) / name
         save_picture(painted, file, replacing(False))
-        yield pictures | {"state": "done", "note": f"{file.name}, {measures}", "download": address_of(file)}
+        yield done | {"download": address_of(file)}
 
     def new_download(self, page: str) -> Path:
         downloads = self.downloads_of(page)

@@ -18,7 +18,7 @@ document.addEventListener("wish", (event) => {
   say("stale", after.hidden ? "Painting…" : "Out of date. Painting…");
 });
 document.addEventListener("wish-failed", () => {
-  if (element.dataset.state == "stale" || element.dataset.state == "preview") {
+  if (["stale", "middle", "preview"].includes(element.dataset.state)) {
     say("failed", "Out of date: the studio could not paint this. Check the settings, and that it still runs.");
   }
 });
