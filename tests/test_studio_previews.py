@@ -33,9 +33,8 @@ def views(tmp_path, monkeypatch):
     monkeypatch.setenv("GRADIO_TEMP_DIR", str(tmp_path))
     for module in (controls, previews):
         monkeypatch.setattr(module, "WORKING_SIDE", module.WORKING_SIDE // 4)
-    monkeypatch.setattr(previews, "WASH", previews.WASH // 4)
-    for name in ("SLOW_PIXELS", "MIDDLE_PIXELS"):
-        monkeypatch.setattr(previews, name, getattr(previews, name) // 16)
+    for name, factor in (("WASH", 4), ("SLOW_PIXELS", 16), ("MIDDLE_PIXELS", 16)):
+        monkeypatch.setattr(previews, name, getattr(previews, name) // factor)
     return Views(Workshop(torch.device("cpu")))
 
 
@@ -83,25 +82,27 @@ def test_the_download_has_the_previews_strokes_and_is_the_pipelines_own(views, w
 
 
 def centre(picture, share):
-    return middle_of(picture, picture.size, share_of(picture.size, share))
+    part = share_of(picture.size, share)
+    return middle_of(picture, picture.size, part, part)
 
 
-def roughness(picture):
-    return np.abs(np.diff(np.asarray(picture.convert("L"), float))).mean()
+def likeness(*pictures):
+    """The correlation of their fine marks."""
+    return np.corrcoef([np.diff(np.asarray(picture.convert("L"), float)).ravel() for picture in pictures])[0, 1]
 
 
 def test_the_middle_has_the_fine_strokes_and_the_colours_of_the_whole(views, wish):
-    preview = Preview(views.workshop, wish((1280, 720), brush_size=0.25), Turn())
-    usual = Preview(views.workshop, wish((1280, 720)), Turn()).whole().resize(preview.painted)
+    preview = Preview(views.workshop, wish(brush_size=0.5), Turn())
+    usual = Preview(views.workshop, wish(), Turn()).whole()
     share = math.sqrt(previews.MIDDLE_PIXELS / math.prod(preview.painted))
-    middle, whole, broad = (centre(x, 0.9 * share) for x in (preview.middle(), preview.whole(), usual))
-    assert roughness(middle) == pytest.approx(roughness(whole), rel=0.3) and roughness(middle) > 2 * roughness(broad)
-    assert levels(middle.resize((1, 1)), broad.resize((1, 1))) < 4
+    middle, whole, broad = (centre(x.resize(usual.size), share) for x in (preview.middle(), preview.whole(), usual))
+    assert likeness(middle, whole) > max(likeness(broad, whole), likeness(broad, middle))
+    assert levels(middle.resize((4, 2)), broad.resize((4, 2))) < 3
 
 
 def test_the_middle_follows_the_mask_and_transparency(views, wish):
     masked = Preview(views.workshop, wish(brush_size=0.5, marks=LEFT_HALF), Turn())
-    shown, plain = (centre(x, 0.25) for x in (masked.middle(), masked.photo.resize(masked.painted)))
+    shown, plain = (centre(x, 0.25) for x in (masked.middle(), masked.before()))
     left, right = ((x, 0, x + shown.width // 3, shown.height) for x in (0, shown.width * 2 // 3))
     assert levels(shown.crop(right), plain.crop(right)) < 4 < 15 < levels(shown.crop(left), plain.crop(left))
     alpha = np.asarray(Preview(views.workshop, wish(mode="RGBA", brush_size=0.5), Turn()).middle().getchannel("A"))
@@ -115,4 +116,4 @@ SIZES = st.tuples(st.integers(1, 300), st.integers(1, 300))
 @given(SIZES, SIZES, st.floats(0.01, 0.6))
 def test_any_picture_has_a_middle(size, whole, share):
     part = share_of(whole, share)
-    assert middle_of(Image.new("L", size, 9), whole, part).getcolors() == [(math.prod(part), 9)]
+    assert middle_of(Image.new("L", size, 9), whole, part, (3, 2)).getcolors() == [(6, 9)]

@@ -13,14 +13,14 @@ from ..imaging.pictures import resized, to_picture, to_tensor
 from ..options import Options
 from .controls import Wish
 from .remembering import fits_the_memory
-from .served import SHOWN_SIDE, picture_in, within
+from .served import picture_in
 from .turns import Turn
 from .workshop import Workshop
 
 Size = tuple[int, int]
 
-SLOW_PIXELS = 500_000  # two cores paint about this many in a second
-MIDDLE_PIXELS = 160_000
+SLOW_PIXELS = 400_000  # two cores show about this many within a second
+MIDDLE_PIXELS = 130_000
 WASH = 32  # in pixels of the usual paint: what is broader is colour
 DIMMED = 0.55
 
@@ -32,11 +32,11 @@ def photo_to_paint(file: Path, result: Size, size: Size) -> Image.Image:
     return resized(photo, size) if photo.size == result else ImageOps.fit(photo, size)
 
 
-def middle_of(picture: Image.Image, whole: Size, part: Size) -> Image.Image:
-    """The `part` in the middle of `picture`, if that filled `whole`."""
+def middle_of(picture: Image.Image, whole: Size, part: Size, size: Size) -> Image.Image:
+    """The `part` in the middle of `picture`, if that filled `whole`. It is brought to `size`."""
     scale = min(picture.width / whole[0], picture.height / whole[1])
     left, top = ((own - scale * side) / 2 for own, side in zip(picture.size, part, strict=True))
-    return picture.resize(part, Image.Resampling.LANCZOS, (left, top, picture.width - left, picture.height - top))
+    return picture.resize(size, box=(left, top, picture.width - left, picture.height - top))
 
 
 def share_of(size: Size, share: float) -> Size:
@@ -81,15 +81,14 @@ class Preview:
     def middle(self) -> Image.Image:
         """A part in the fine brush, on the dimmed picture in the usual brush."""
         usual = self.at(working_size(self.size), 1)
-        share = math.sqrt(MIDDLE_PIXELS / math.prod(self.painted))
-        cut = functools.partial(middle_of, whole=self.painted, part=share_of(self.painted, share))
+        width, height = part = share_of(usual.size, math.sqrt(MIDDLE_PIXELS / math.prod(self.painted)))
+        size = round(width / self.options.brush_size), round(height / self.options.brush_size)
+        cut = functools.partial(middle_of, whole=usual.size, part=part, size=size)
         fine = to_tensor(self.paint(cut(self.photo), cut, 1))
         # On its own a part gets other colours than in the whole picture.
         fine += blur(to_tensor(cut(usual)) - fine, round(WASH / self.options.brush_size))
-        shown = ImageEnhance.Brightness(usual).enhance(DIMMED).resize(within(self.painted, SHOWN_SIDE))
-        width, height = share_of(shown.size, share)
-        corner = (shown.width - width) // 2, (shown.height - height) // 2
-        shown.paste(to_picture(fine).resize((width, height)), corner)
+        shown = ImageEnhance.Brightness(usual).enhance(DIMMED)
+        shown.paste(to_picture(fine).resize(part), ((shown.width - width) // 2, (shown.height - height) // 2))
         return shown
 
     def at(self, size: Size, brush: float) -> Image.Image:

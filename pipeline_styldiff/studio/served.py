@@ -26,7 +26,6 @@ EXAMPLE_PAINTINGS = {"starry_night": PAINTING}
 LARGEST_UPLOAD = 200  # MB
 KEPT_SECONDS = 4 * 3600
 LONGEST_STEM = 100  # bytes
-SHOWN_SIDE = 1600  # of a result on the screen
 
 
 def file_of(dropped: object, what: str) -> Path:

@@ -14,10 +14,11 @@ from ..files.writing import replacing
 from .controls import Wish
 from .previews import Preview
 from .remembering import fits_the_memory
-from .served import SHOWN_SIDE, address_of, download_folder, file_name, for_the_screen, reduced, within
+from .served import address_of, download_folder, file_name, for_the_screen, reduced, within
 from .turns import Turn
 from .workshop import Workshop
 
+SHOWN_SIDE = 1600
 KEPT_DOWNLOADS = 2  # of each page: the last may be on its way while the next is made
 
 
