@@ -6,6 +6,7 @@ from typing import Any
 from PIL import Image, ImageDraw, ImageOps
 
 from ..checks import check_range
+from .served import within
 
 MASK_SIDE = 1600
 
@@ -16,8 +17,7 @@ def mask_of(marks: Sequence[Any], size: tuple[int, int]) -> Image.Image:
     A mark is "fill", "invert", or a stroke. A stroke's points are shares of the photo's sides, and its width is one of
     the longer side.
     """
-    scale = min(1, MASK_SIDE / max(size))
-    width, height = (max(1, round(side * scale)) for side in size)
+    width, height = within(size, MASK_SIDE)
     mask = Image.new("L", (width, height))
     for mark in marks:
         if mark == "fill":
